@@ -1,0 +1,6 @@
+add_subdirectory(lib)
+if(GEMMD_DAEMON)
+  add_subdirectory(blas)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+endif()

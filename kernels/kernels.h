@@ -1,0 +1,45 @@
+/* The GPU kernels, behind a C interface. One thread uses a `struct kernels` at a time, with its
+ * CUDA device current. */
+#ifndef KERNELS_KERNELS_H
+#define KERNELS_KERNELS_H
+
+#include "kernels/plan.h"
+
+struct CUstream_st;
+
+/* A stream, with the tables and scratch that its launches need. */
+struct kernels;
+
+struct kernels_options {
+    bool portable; /* Leave the sm90 kernels unused, even on Hopper. */
+};
+
+/* Loads every kernel and makes every allocation, so that kernels_multiply does neither. */
+enum status kernels_create(struct CUstream_st *stream, const struct kernels_options *options,
+                           struct kernels **kernels, struct error *error);
+void kernels_destroy(struct kernels *kernels);
+
+const struct gpu_model *kernels_gpu(const struct kernels *kernels);
+
+/* The device memory that it holds. */
+uint64_t kernels_workspace_bytes(const struct kernels *kernels);
+
+/* Enqueues any number of independent problems, of any mix of kinds, in as few launches as it can.
+ * The array may be reused on return. It waits for the device only when earlier calls still hold
+ * all of its tables. A failure is STATUS_DEVICE_LOST. */
+enum status kernels_multiply(struct kernels *kernels, const struct problem *problems, size_t count,
+                             struct error *error);
+
+/* The variants are numbered from 0. Each is one compiled product kernel. */
+int kernels_variant_count(void);
+const char *kernels_variant_name(int variant);
+
+/* Whether this GPU, with these options, ever runs the variant; and how often it has so far. */
+bool kernels_variant_usable(const struct kernels *kernels, int variant);
+uint64_t kernels_variant_launches(const struct kernels *kernels, int variant);
+
+/* For tests and sweeps: uses `variant` for each problem that it can take. -1 gives the choice back
+ * to the planner. */
+void kernels_force_variant(struct kernels *kernels, int variant);
+
+#endif

@@ -1,0 +1,55 @@
+/* A strided matrix, or a stack of them, and the arithmetic on its layout. */
+#ifndef PROTO_MATRIX_H
+#define PROTO_MATRIX_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/element.h"
+#include "proto/error.h"
+
+/* Element (g, i, j) is at data + g * group_stride + i * row_stride + j * col_stride. Strides count
+ * elements, and may be zero or negative. A plain matrix has one group. */
+struct matrix {
+    void *data;
+    enum element type;
+    int64_t groups, rows, cols;
+    int64_t group_stride, row_stride, col_stride;
+};
+
+/* The bytes [first, end) that a matrix spans, counted from its `data`. */
+struct extent {
+    int64_t first, end;
+};
+
+/* Refuses an unknown type, a dimension past the limits, and a span or size that overflows. `name`
+ * stands for the matrix in the message. Every other function takes a matrix that has passed. */
+enum status matrix_check(const struct matrix *matrix, const char *name, struct error *error);
+
+bool matrix_is_empty(const struct matrix *matrix);
+struct extent matrix_extent(const struct matrix *matrix);
+
+/* The size of its elements laid end to end. */
+uint64_t matrix_bytes(const struct matrix *matrix);
+
+/* Whether a step down a column is the shorter step in memory. */
+bool matrix_is_column_major(const struct matrix *matrix);
+
+/* Whether two are the same elements in the same order. */
+bool matrix_equals(const struct matrix *a, const struct matrix *b);
+
+/* The same shape with `data` NULL, laid out in rows or in columns that start at multiples of
+ * `align_bytes`, a power of two; 1 leaves no gaps. */
+struct matrix matrix_packed(const struct matrix *like, bool column_major, int64_t align_bytes);
+
+struct matrix matrix_transposed(const struct matrix *matrix);
+struct matrix matrix_group(const struct matrix *matrix, int64_t group);
+
+/* A block of every group. A NULL `data` stays NULL. */
+struct matrix matrix_window(const struct matrix *matrix, int64_t row, int64_t col, int64_t rows,
+                            int64_t cols);
+
+/* Copies between host matrices of one shape and type, or writes zeros where from->data is NULL. */
+void matrix_copy(const struct matrix *to, const struct matrix *from);
+
+#endif

@@ -1,0 +1,7 @@
+add_subdirectory(proto)
+add_subdirectory(files)
+add_subdirectory(kernels)
+add_subdirectory(device)
+add_subdirectory(core)
+add_subdirectory(daemon)
+add_subdirectory(client)
