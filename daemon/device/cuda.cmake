@@ -1,0 +1,1 @@
+target_sources(gemmd_device PRIVATE cuda_absent.c)
