@@ -1,0 +1,45 @@
+/* Programmatic dependent launch: on Hopper a kernel may start while the one before it in the
+ * stream still runs, which hides most of the gap between the two. */
+#ifndef KERNELS_COMMON_LAUNCH_CUH
+#define KERNELS_COMMON_LAUNCH_CUH
+
+#include <cuda_runtime.h>
+
+struct launch_shape {
+    unsigned blocks, threads;
+    unsigned shared_bytes;
+    unsigned cluster_blocks; /* 0 or 1 for no clusters. */
+    bool early;              /* Only for code that was built for sm_90 and calls launch_wait. */
+};
+
+/* Waits until all earlier work in the stream has ended, and lets the next kernel start to load. */
+__device__ __forceinline__ void launch_wait()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+template <typename Parameters>
+cudaError_t launch_kernel(void (*kernel)(Parameters), const launch_shape &shape,
+                          cudaStream_t stream, const Parameters &parameters)
+{
+    cudaLaunchAttribute attributes[2] = {};
+    attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[0].val.programmaticStreamSerializationAllowed = shape.early;
+    attributes[1].id = cudaLaunchAttributeClusterDimension;
+    attributes[1].val.clusterDim = {shape.cluster_blocks, 1, 1};
+
+    cudaLaunchConfig_t config = {};
+    config.gridDim = shape.blocks;
+    config.blockDim = shape.threads;
+    config.dynamicSmemBytes = shape.shared_bytes;
+    config.stream = stream;
+    config.attrs = attributes;
+    config.numAttrs = shape.cluster_blocks > 1 ? 2 : 1;
+    void *arguments[] = {const_cast<Parameters *>(&parameters)};
+    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments);
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* A problem as a kernel sees it. Plain C, shared by the host and every kernel family. */
+#ifndef KERNELS_TASK_H
+#define KERNELS_TASK_H
+
+#include "kernels/problem.h"
+
+/* A matrix whose type and shape its task holds. It is absent when `data` is NULL. */
+struct task_view {
+    void *data;
+    int64_t group_stride, row_stride, col_stride;
+};
+
+/* One group of a ragged task, as the scan kernel found it. Bad sizes have been made 0.
+ *
+ * Ragged K has one segment for each group, longest first. Ragged M has them in order, and then one
+ * more, with `group` equal to the number of groups, for the rows that no group took. */
+struct segment {
+    int32_t group;
+    int32_t start, size; /* Along the ragged dimension. */
+    int32_t strips_end;  /* Ragged M: the rows of tiles in this segment and those before it. */
+};
+
+/* The fields that problem.h also has mean the same here.
+ *
+ * A dense task has several groups when k is split: group g sums the g-th `split_depth` of k into
+ * group g of D, which is then scratch of the sum's type. */
+struct task {
+    struct task_view a, b, c, bias, scale_a, scale_b, carry, d;
+    double alpha, beta;
+    const struct segment *segments; /* Device memory. */
+    const int64_t *b_offsets;       /* Device memory, or NULL. */
+    int32_t m, n, k;                /* k is 0 when A and B are absent. */
+    int32_t groups, split_depth;
+    int32_t tile_rows, tile_cols; /* tile_rows is a multiple of TILE_ROW_STEP. */
+    int32_t band_strips;          /* How many rows of tiles advance through the columns together. */
+    int32_t first_tile;           /* The launch's number for this task's tile 0. */
+    uint8_t a_type, b_type, d_type, bias_type; /* enum element */
+    uint8_t activation, ragged;
+};
+
+/* The work of one launch. For ragged M, `tile_count` is an upper bound. */
+struct task_table {
+    const struct task *tasks;
+    int32_t task_count, tile_count;
+};
+
+enum {
+    TILE_ROW_STEP = 16,
+    SPLIT_DEPTH_STEP = 128 /* split_depth is a multiple of it, unless it is all of k. */
+};
+
+/* Describes `problem` unsplit. The tiling, `segments` and `b_offsets` are left zero. */
+void task_init(struct task *task, const struct problem *problem);
+
+#endif

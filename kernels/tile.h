@@ -1,0 +1,133 @@
+/* The order of a launch's tiles. It compiles as C and as device code, so tests need no GPU. */
+#ifndef KERNELS_TILE_H
+#define KERNELS_TILE_H
+
+#include "kernels/task.h"
+
+#ifdef __CUDACC__
+#define TILE_FUNCTION static __host__ __device__ __forceinline__
+#else
+#define TILE_FUNCTION static inline
+#endif
+
+/* A block of one group of D, and the range of k that it sums. Rows and k count from the start of
+ * the whole operand. */
+struct tile {
+    int32_t group;
+    int32_t row, rows, col, cols;
+    int32_t k_start, depth; /* With no depth, A and B must not be read. */
+    bool blank;             /* Rows past the last ragged-M group: zeros, with no epilogue. */
+};
+
+TILE_FUNCTION int32_t tile_min(int32_t a, int32_t b)
+{
+    return a < b ? a : b;
+}
+
+/* How many pieces of `piece` cover `length`. */
+TILE_FUNCTION int32_t tile_cover(int32_t length, int32_t piece)
+{
+    return (int32_t)(((uint32_t)length + (uint32_t)piece - 1) / (uint32_t)piece);
+}
+
+/* Exact, except for ragged M, where each segment may or may not end in a short strip. */
+TILE_FUNCTION int64_t tile_count(const struct task *task)
+{
+    const int64_t strips = tile_cover(task->m, task->tile_rows);
+    const int64_t across = tile_cover(task->n, task->tile_cols);
+    if (task->ragged == RAGGED_M)
+        return (strips + tile_min(task->groups, task->m)) * across;
+    return strips * across * task->groups;
+}
+
+/* The index of the task that holds tile `number` of the launch, looking from task `low` on. */
+TILE_FUNCTION int32_t tile_task(const struct task_table *table, int32_t low, int32_t number)
+{
+    for (int32_t high = table->task_count - 1; low < high;) {
+        const int32_t middle = (low + high + 1) / 2;
+        if (table->tasks[middle].first_tile <= number)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+/* Places tile `index` of the rows [start, start + size). Tiles go down a band of strips and then
+ * across it, so that those in flight share their operands in L2. Strips are of nearly one height,
+ * since a sliver would read as much of B as a full strip. */
+TILE_FUNCTION void tile_place(const struct task *task, int32_t start, int32_t size, int32_t index,
+                              struct tile *tile)
+{
+    const int32_t strips = tile_cover(size, task->tile_rows);
+    const int32_t across = tile_cover(task->n, task->tile_cols);
+    const int32_t height = tile_cover(tile_cover(size, strips), TILE_ROW_STEP) * TILE_ROW_STEP;
+    const int32_t band = index / across / task->band_strips;
+    const int32_t band_top = band * task->band_strips;
+    const int32_t band_strips = tile_min(task->band_strips, strips - band_top);
+    const int32_t in_band = index - band_top * across;
+    const int32_t step = in_band / band_strips;
+    const int32_t top = (band_top + in_band % band_strips) * height;
+
+    tile->row = start + top;
+    tile->rows = tile_min(height, size - top);
+    tile->col = (band % 2 ? across - 1 - step : step) * task->tile_cols;
+    tile->cols = tile_min(task->tile_cols, task->n - tile->col);
+}
+
+TILE_FUNCTION bool tile_locate_ragged_m(const struct task *task, int32_t index, struct tile *tile)
+{
+    const int32_t across = tile_cover(task->n, task->tile_cols);
+    const int32_t strip = index / across;
+    int32_t low = 0;
+    for (int32_t high = task->groups; low < high;) {
+        const int32_t middle = (low + high) / 2;
+        if (task->segments[middle].strips_end <= strip)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct segment segment = task->segments[low];
+    if (segment.strips_end <= strip)
+        return false;
+
+    const int32_t first_strip = segment.strips_end - tile_cover(segment.size, task->tile_rows);
+    tile_place(task, segment.start, segment.size, index - first_strip * across, tile);
+    tile->blank = low == task->groups;
+    tile->group = tile->blank ? 0 : low;
+    tile->k_start = 0;
+    tile->depth = tile->blank ? 0 : task->k;
+    return true;
+}
+
+/* Finds tile `index` of a task. False when ragged M's sizes left it, and all after it, unused. */
+TILE_FUNCTION bool tile_locate(const struct task *task, int32_t index, struct tile *tile)
+{
+    if (task->ragged == RAGGED_M)
+        return tile_locate_ragged_m(task, index, tile);
+
+    const int32_t per_group =
+        tile_cover(task->m, task->tile_rows) * tile_cover(task->n, task->tile_cols);
+    const int32_t turn = index / per_group;
+    tile_place(task, 0, task->m, index - turn * per_group, tile);
+    tile->blank = false;
+    if (task->ragged == RAGGED_K) {
+        const struct segment segment = task->segments[turn];
+        tile->group = segment.group;
+        tile->k_start = segment.start;
+        tile->depth = task->k ? segment.size : 0;
+    } else {
+        tile->group = turn;
+        tile->k_start = turn * task->split_depth;
+        tile->depth = tile_min(task->split_depth, task->k - tile->k_start);
+    }
+    return true;
+}
+
+/* Where the tile's B starts, in elements from task->b.data. */
+TILE_FUNCTION int64_t tile_b_offset(const struct task *task, const struct tile *tile)
+{
+    return task->b_offsets ? task->b_offsets[tile->group] : tile->group * task->b.group_stride;
+}
+
+#endif
