@@ -1,0 +1,228 @@
+/* The list of copies travels in the kernel's parameters, so no table has to cross to the device
+ * first. Parameters cost launch time by the byte: pieces share their shapes, and a short list has a
+ * kernel of its own. */
+#include <cstdlib>
+#include <cstring>
+
+#include "kernels/copy/move.cuh"
+
+extern "C" {
+#include "kernels/copy/copy.h"
+}
+
+namespace copy_kernel
+{
+
+/* A longer copy gives each of its blocks several chunks. */
+constexpr uint32_t MOST_PIECE_BLOCKS = 16384;
+
+/* How far back to look for an equal shape. */
+constexpr uint32_t RECENT_SHAPES = 8;
+
+struct Piece {
+    char *to;
+    const char *from;
+    uint32_t first_block;
+    uint16_t blocks, shape;
+};
+
+struct Header {
+    uint32_t pieces, shapes, blocks;
+    copy_signal signal;
+    uint32_t *ended_blocks; /* Zero between launches. */
+};
+
+template <uint32_t PieceRoom, uint32_t ShapeRoom> struct List {
+    static constexpr uint32_t PIECE_ROOM = PieceRoom, SHAPE_ROOM = ShapeRoom;
+    Header header;
+    Piece pieces[PieceRoom];
+    copy_shape shapes[ShapeRoom];
+};
+
+using ShortList = List<16, 3>;
+using MediumList = List<128, 12>;
+using LongList = List<384, 128>;
+
+/* Pieces are mostly of one size, so the first guess is mostly right. */
+template <typename L> __device__ const Piece &find_piece(const L &list)
+{
+    uint32_t low = 0, high = list.header.pieces, probe = blockIdx.x * high / gridDim.x;
+    for (;; probe = (low + high) / 2) {
+        const Piece &piece = list.pieces[probe];
+        if (blockIdx.x < piece.first_block)
+            high = probe;
+        else if (blockIdx.x >= piece.first_block + piece.blocks)
+            low = probe + 1;
+        else
+            return piece;
+    }
+}
+
+static_assert(uint64_t{LongList::PIECE_ROOM} * LongList::PIECE_ROOM * MOST_PIECE_BLOCKS <=
+                  UINT32_MAX,
+              "the first guess must not overflow");
+
+/* On Hopper a launch may start before the one ahead of it has ended. */
+__device__ inline void follow_previous_launch()
+{
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+    cudaGridDependencySynchronize();
+#endif
+}
+
+/* Fences are cumulative, so only the last block pays for one that reaches the host. */
+__device__ inline void signal_if_last(const Header &header)
+{
+    __syncthreads(); /* Thread 0 waits for the block's stores. */
+    if (threadIdx.x != 0)
+        return;
+    if (gridDim.x > 1) {
+        __threadfence();
+        if (atomicInc(header.ended_blocks, gridDim.x - 1) != gridDim.x - 1)
+            return;
+    }
+    __threadfence_system();
+    *static_cast<volatile uint32_t *>(header.signal.flag) = header.signal.value;
+}
+
+template <typename L>
+__global__ void __launch_bounds__(COPY_THREADS, 6) copy_list(const __grid_constant__ L list)
+{
+    __shared__ AnyTile tile;
+    if (list.header.pieces == 0) {
+        follow_previous_launch();
+    } else {
+        const Piece &piece = find_piece(list);
+        const copy_shape &shape = list.shapes[piece.shape];
+        follow_previous_launch();
+        for (uint32_t chunk = blockIdx.x - piece.first_block; chunk < shape.chunks;
+             chunk += piece.blocks)
+            move_chunk(piece.to, piece.from, shape, chunk, tile);
+    }
+    if (list.header.signal.flag)
+        signal_if_last(list.header);
+}
+
+} // namespace copy_kernel
+
+using namespace copy_kernel;
+
+struct copier {
+    cudaStream_t stream;
+    bool overlaps; /* The GPU has programmatic dependent launch. */
+    LongList list;
+};
+
+template <typename L> static bool fits(const Header &header)
+{
+    return header.pieces <= L::PIECE_ROOM && header.shapes <= L::SHAPE_ROOM;
+}
+
+template <typename L> static cudaError_t launch_as(const copier *copier)
+{
+    L list;
+    list.header = copier->list.header;
+    memcpy(list.pieces, copier->list.pieces, list.header.pieces * sizeof(Piece));
+    memcpy(list.shapes, copier->list.shapes, list.header.shapes * sizeof(copy_shape));
+    cudaLaunchAttribute overlap = {};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(list.header.blocks > 0 ? list.header.blocks : 1);
+    config.blockDim = dim3(COPY_THREADS);
+    config.stream = copier->stream;
+    config.attrs = &overlap;
+    config.numAttrs = copier->overlaps ? 1 : 0;
+    void *arguments[] = {&list};
+    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(copy_list<L>), arguments);
+}
+
+/* Launches the list and empties it. */
+static enum status flush(copier *copier, const copy_signal *signal, error *error)
+{
+    Header &header = copier->list.header;
+    header.signal = signal ? *signal : copy_signal{};
+    const cudaError_t result = fits<ShortList>(header)    ? launch_as<ShortList>(copier)
+                               : fits<MediumList>(header) ? launch_as<MediumList>(copier)
+                                                          : launch_as<LongList>(copier);
+    header.pieces = header.shapes = header.blocks = 0;
+    if (result != cudaSuccess)
+        return failure(error, STATUS_DEVICE_LOST, "cannot launch the copy kernel: %s",
+                       cudaGetErrorString(result));
+    return STATUS_OK;
+}
+
+static uint16_t intern_shape(LongList &list, const copy_shape &shape)
+{
+    uint32_t &count = list.header.shapes;
+    for (uint32_t back = 1; back <= count && back <= RECENT_SHAPES; back++)
+        if (memcmp(&list.shapes[count - back], &shape, sizeof shape) == 0)
+            return uint16_t(count - back);
+    list.shapes[count] = shape;
+    return uint16_t(count++);
+}
+
+static void append(LongList &list, const copy &copy)
+{
+    const copy_shape shape = copy_shape_plan(&copy);
+    const uint32_t blocks = shape.chunks < MOST_PIECE_BLOCKS ? shape.chunks : MOST_PIECE_BLOCKS;
+    list.pieces[list.header.pieces++] = {
+        static_cast<char *>(copy.to.data), static_cast<const char *>(copy.from.data),
+        list.header.blocks, uint16_t(blocks), intern_shape(list, shape)};
+    list.header.blocks += blocks;
+}
+
+enum status copier_run(copier *copier, const copy *copies, size_t count, const copy_signal *signal,
+                       error *error)
+{
+    const Header &header = copier->list.header;
+    for (size_t i = 0; i < count; i++) {
+        if (matrix_is_empty(&copies[i].to))
+            continue;
+        const bool full =
+            header.pieces == LongList::PIECE_ROOM || header.shapes == LongList::SHAPE_ROOM;
+        if (full && flush(copier, nullptr, error) != STATUS_OK)
+            return error->status;
+        append(copier->list, copies[i]);
+    }
+    return header.pieces > 0 || signal ? flush(copier, signal, error) : STATUS_OK;
+}
+
+/* Asking for a kernel's attributes loads it. */
+static cudaError_t prepare(copier *copier)
+{
+    cudaFuncAttributes attributes;
+    uint32_t **counter = &copier->list.header.ended_blocks;
+    cudaError_t result;
+    if ((result = cudaFuncGetAttributes(&attributes, copy_list<ShortList>)) ||
+        (result = cudaFuncGetAttributes(&attributes, copy_list<MediumList>)) ||
+        (result = cudaFuncGetAttributes(&attributes, copy_list<LongList>)) ||
+        (result = cudaMalloc(counter, sizeof **counter)))
+        return result;
+    copier->overlaps = attributes.ptxVersion >= 90;
+    return cudaMemsetAsync(*counter, 0, sizeof **counter, copier->stream);
+}
+
+enum status copier_create(CUstream_st *stream, copier **created, error *error)
+{
+    auto *copier = static_cast<struct copier *>(calloc(1, sizeof **created));
+    if (!copier)
+        return failure(error, STATUS_NO_MEMORY, "no memory for the list of copies");
+    copier->stream = stream;
+    if (const cudaError_t result = prepare(copier)) {
+        copier_destroy(copier);
+        return failure(error, STATUS_DEVICE_LOST, "cannot load the copy kernel: %s",
+                       cudaGetErrorString(result));
+    }
+    *created = copier;
+    return STATUS_OK;
+}
+
+void copier_destroy(copier *copier)
+{
+    if (!copier)
+        return;
+    cudaFree(copier->list.header.ended_blocks);
+    free(copier);
+}
