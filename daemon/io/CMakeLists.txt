@@ -1,0 +1,1 @@
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv)
