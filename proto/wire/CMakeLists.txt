@@ -7,4 +7,4 @@ add_custom_command(
 # The messages and their framing. Include "proto/wire/gemmd.pb-c.h".
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(gemmd_wire STATIC ${sources} gemmd.pb-c.c)
-target_link_libraries(gemmd_wire PUBLIC gemmd_base PkgConfig::PROTOBUF_C)
+target_link_libraries(gemmd_wire PUBLIC gemmd_base PkgConfig::PROTOBUF_C PkgConfig::ZMQ)
