@@ -1,0 +1,73 @@
+/* The core on a libuv loop, behind ZeroMQ and the local channel. */
+#ifndef DAEMON_IO_SERVER_H
+#define DAEMON_IO_SERVER_H
+
+#include <sys/types.h>
+#include <uv.h>
+
+#include "daemon/core/core.h"
+
+enum {
+    CURVE_KEY_CHARS = 40
+}; /* In Z85. */
+
+/* What the transport vouches for. */
+struct peer {
+    enum {
+        PEER_UID,
+        PEER_KEY,
+        PEER_ANONYMOUS
+    } kind;
+    uid_t uid;
+    char key[CURVE_KEY_CHARS + 1];
+};
+
+struct server_hooks {
+    void *context;
+
+    /* False when the peer may not connect. */
+    bool (*identify)(void *context, const struct peer *peer, struct identity *identity);
+
+    /* The JSON for a Stats request, from malloc; or NULL. */
+    char *(*format_stats)(const struct stats *stats);
+};
+
+struct listener {
+    const char *endpoint; /* ipc://PATH, or tcp://HOST:PORT where PORT may be `*`. */
+    int fd;               /* A stream socket that already listens there, or -1. */
+    int local_fd;         /* For ipc, a SOCK_SEQPACKET socket that listens at PATH.local, or -1. */
+    mode_t mode;          /* Of the socket files that the server makes. */
+    const char *secret_key; /* For tcp: the daemon's CURVE key in Z85, or NULL for plain tcp. */
+};
+
+struct server;
+
+/* Devices are made first, and need this as their `wake`: give it a pointer to the variable that
+ * server_create will fill. */
+void server_wake(void *server_pointer);
+
+enum status server_create(uv_loop_t *loop, const struct core_options *options,
+                          const struct server_hooks *hooks, struct server **server,
+                          struct error *error);
+
+/* Runs the loop until its own handles have closed. Destroy the devices after it. */
+void server_destroy(struct server *server);
+
+struct core *server_core(struct server *server);
+
+/* Refuses an ipc path that another daemon holds. `bound` gets the endpoint with its real port. */
+enum status server_listen(struct server *server, const struct listener *listener, char *bound,
+                          size_t bound_size, struct error *error);
+
+/* Runs the loop, with any other handles on it, until a drain has ended or a device is lost. After
+ * STATUS_DEVICE_LOST the clients have been told, and a device or worker may be stuck: exit without
+ * destroying anything. */
+enum status server_run(struct server *server, struct error *error);
+
+/* Refuses new work, and ends server_run when the open requests have, or after `timeout_ms`. */
+void server_drain(struct server *server, uint32_t timeout_ms);
+
+/* Asks `identify` again for each session, and ends those whose answer has changed. */
+void server_reidentify(struct server *server);
+
+#endif
