@@ -10,9 +10,9 @@ static bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The length of the printable UTF-8 character that starts `text`, or 0. */
-static size_t character_length(const unsigned char *text, size_t length)
+size_t name_character_length(const char *start, size_t length)
 {
+    const unsigned char *text = (const unsigned char *)start;
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     if (text[0] < 0x80)
         return !is_control(text[0]);
@@ -37,7 +37,7 @@ static enum status check_text(const char *what, const char *text, size_t length,
         return failure(error, STATUS_INVALID, "a %s's name has %zu bytes, but the limit is %zu",
                        what, length, limit);
     for (size_t at = 0, step; at < length; at += step) {
-        step = character_length((const unsigned char *)text + at, length - at);
+        step = name_character_length(text + at, length - at);
         if (step == 0)
             return failure(error, STATUS_INVALID,
                            "a %s's name is not printable UTF-8: byte %zu is 0x%02x", what, at,

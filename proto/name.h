@@ -15,6 +15,9 @@ struct set_name {
     char set[LIMIT_SET_NAME_BYTES + 1];
 };
 
+/* The length of the printable UTF-8 character at `start`, or 0. `length` is at least 1. */
+size_t name_character_length(const char *start, size_t length);
+
 /* Letters, digits, '_', '-' and '.', and it starts with neither of the last two. */
 enum status name_check_tenant(const char *text, size_t length, struct error *error);
 
