@@ -1,0 +1,134 @@
+/* The portable kernel: a block sums one tile, through two stages of shared memory.
+ *
+ * An Engine does the arithmetic. It has the constants ROWS, COLS, THREADS, BLOCKS (to a
+ * multiprocessor) and STAGE_BYTES, the type Sum, and two functions:
+ *
+ *   sum(task, tile, shared)    adds the tile's range of k, in order, by way of run_stages
+ *   for_each_sum(visit)        calls visit(row, col, sum) for each sum that this thread holds
+ */
+#ifndef KERNELS_PORTABLE_KERNEL_CUH
+#define KERNELS_PORTABLE_KERNEL_CUH
+
+#include "kernels/common/epilogue.cuh"
+#include "kernels/portable/ptx.cuh"
+
+namespace portable
+{
+
+/* How much of k a stage holds. */
+constexpr int STAGE_DEPTH_BYTES = 128;
+
+/* A tile's part of A or B. A line is a row of A or a column of B. */
+template <typename Element> struct Panel {
+    const Element *data;
+    int64_t line_stride, k_stride;
+    int lines;
+
+    __device__ static Panel of_a(const task &task, const tile &tile)
+    {
+        const task_view &a = task.a;
+        return {static_cast<const Element *>(a.data) + tile.row * a.row_stride +
+                    tile.k_start * a.col_stride,
+                a.row_stride, a.col_stride, tile.rows};
+    }
+
+    __device__ static Panel of_b(const task &task, const tile &tile)
+    {
+        const task_view &b = task.b;
+        return {static_cast<const Element *>(b.data) + tile_b_offset(&task, &tile) +
+                    tile.col * b.col_stride + tile.k_start * b.row_stride,
+                b.col_stride, b.row_stride, tile.cols};
+    }
+
+    __device__ bool is_k_major() const
+    {
+        return k_stride == 1;
+    }
+};
+
+/* Calls fetch(stage, left) and then multiply(stage, left) for each Depth of k, with the next fetch
+ * in flight during each multiply. `left` is how much of k remains from the stage's start. */
+template <int Depth, int StageBytes, typename Fetch, typename Multiply>
+__device__ __forceinline__ void run_stages(char *shared, int depth, Fetch fetch, Multiply multiply)
+{
+    fetch(shared, depth);
+#pragma unroll 1
+    for (int left = depth, offset = 0; left > 0; left -= Depth, offset = StageBytes - offset) {
+        /* All wait until this stage has landed, and until nobody still reads the other. */
+        fetch_wait();
+        __syncthreads();
+        if (left > Depth)
+            fetch(shared + (StageBytes - offset), left - Depth);
+        multiply(shared + offset, left);
+    }
+}
+
+/* Sums pass through shared memory on their way out, so that the epilogue's code is there once and
+ * its stores are coalesced in either layout of D. A large tile of doubles goes in two halves. */
+template <typename Engine> struct Outbox {
+    using Sum = typename Engine::Sum;
+    static constexpr int COLS = Engine::COLS, RUN = 4;
+    static constexpr int ROWS = Engine::ROWS * COLS * sizeof(Sum) > (64 << 10) ? Engine::ROWS / 2
+                                                                               : Engine::ROWS;
+
+    Sum sums[ROWS][COLS + 1];
+
+    /* Holds the tile's rows from `top` on. Lanes go along D's shorter step, and runs across it. */
+    __device__ __forceinline__ void send(const task &task, const tile &tile, int top) const
+    {
+        const int down = llabs(task.d.col_stride) <= llabs(task.d.row_stride), right = !down;
+        const int rows = min(tile.rows - top, ROWS);
+#pragma unroll 1
+        for (unsigned index = threadIdx.x; index < ROWS * COLS / RUN; index += Engine::THREADS) {
+            const int row = down ? index / COLS * RUN : index % ROWS;
+            const int col = down ? index % COLS : index / ROWS * RUN;
+            if (row >= rows || col >= tile.cols)
+                continue;
+            Sum run_sums[RUN];
+#pragma unroll
+            for (int i = 0; i < RUN; i++)
+                run_sums[i] = sums[row + i * down][col + i * right];
+            const int count = min(down ? rows - row : tile.cols - col, RUN);
+            epilogue_run(task, tile,
+                         {tile.group, tile.row + top + row, tile.col + col, down, right, count},
+                         run_sums);
+        }
+    }
+};
+
+template <typename Engine>
+constexpr int SHARED_BYTES = 2 * Engine::STAGE_BYTES > sizeof(Outbox<Engine>)
+                                 ? 2 * Engine::STAGE_BYTES
+                                 : sizeof(Outbox<Engine>);
+
+template <typename Engine>
+__global__ void __launch_bounds__(Engine::THREADS, Engine::BLOCKS) multiply(const task_table table)
+{
+    static_assert(SHARED_BYTES<Engine> <= (99 << 10), "sm_86 and sm_89 have no more");
+    extern __shared__ __align__(16) char shared[];
+
+    const task &task = table.tasks[tile_task(&table, 0, int32_t(blockIdx.x))];
+    tile tile;
+    if (!tile_locate(&task, int32_t(blockIdx.x) - task.first_tile, &tile))
+        return;
+
+    Engine engine = {};
+    if (tile.depth > 0)
+        engine.sum(task, tile, shared);
+
+    auto &outbox = *reinterpret_cast<Outbox<Engine> *>(shared);
+#pragma unroll 1
+    for (int top = 0; top < Engine::ROWS && top < tile.rows; top += outbox.ROWS) {
+        __syncthreads(); /* Writers wait for the readers of the stages, or of the first half. */
+        engine.for_each_sum([&](int row, int col, typename Engine::Sum sum) {
+            if (outbox.ROWS == Engine::ROWS || row / outbox.ROWS == top / outbox.ROWS)
+                outbox.sums[row - top][col] = sum;
+        });
+        __syncthreads(); /* Senders wait for the writers. */
+        outbox.send(task, tile, top);
+    }
+}
+
+} // namespace portable
+
+#endif
