@@ -6,4 +6,11 @@
 
 Suite *test_suite(void);
 
+/* ck_assert_msg for long loops: Check writes to a file for each assertion that passes. */
+#define require(condition, ...)                                                                    \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg(__VA_ARGS__);                                                             \
+    } while (0)
+
 #endif
