@@ -2,5 +2,5 @@ pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
 file(GLOB sources CONFIGURE_DEPENDS cpu*.c)
 add_library(gemmd_device STATIC ${sources})
-target_link_libraries(gemmd_device PUBLIC gemmd_base PRIVATE PkgConfig::OPENBLAS Threads::Threads)
+target_link_libraries(gemmd_device PUBLIC gemmd_planner PRIVATE PkgConfig::OPENBLAS Threads::Threads)
 include(cuda.cmake)
