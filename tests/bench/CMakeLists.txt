@@ -1,0 +1,16 @@
+# gemmd-bench only starts the program beside it that holds a suite, so that each suite loads no
+# more libraries than it needs.
+add_executable(gemmd-bench main.c)
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.c)
+add_library(bench_common STATIC ${sources})
+target_link_libraries(bench_common PUBLIC gemmd_base)
+target_link_libraries(gemmd-bench PRIVATE bench_common)
+
+if(GEMMD_HAVE_CUDA AND TARGET CUDA::cublasLt)
+  add_subdirectory(gpu)
+  file(GLOB dispatch CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/dispatch/*.c)
+  if(dispatch)
+    add_subdirectory(kernels)
+  endif()
+endif()
