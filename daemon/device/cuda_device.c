@@ -1,0 +1,252 @@
+/* The cuda device. It keeps no state for a thread: each call makes its GPU current. */
+#include "daemon/device/cuda_device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/device/cuda_fault.h"
+#include "daemon/device/cuda_lane.h"
+
+enum {
+    QUANTUM_NS = 300000,
+    ALLOCATION_UNIT_BYTES = 256,      /* The copy kernel reads whole vectors. */
+    DRIVER_RESERVE_BYTES = 128 << 20, /* For page tables and the like. */
+};
+
+struct cuda_device {
+    struct device base;
+    int ordinal;
+    struct cuda_lane lanes[LANE_COUNT];
+    struct kernels *kernels;
+    enum device_fault fault;
+    uint64_t batches_until_fault;
+    struct error loss; /* Why the device was lost, once it has been. */
+};
+
+static struct cuda_device *cuda_of(const struct device *device)
+{
+    return (struct cuda_device *)device;
+}
+
+struct kernels *cuda_device_kernels(const struct device *device)
+{
+    return cuda_of(device)->kernels;
+}
+
+static const struct gpu_model *gpu_of(const struct device *device)
+{
+    return kernels_gpu(cuda_of(device)->kernels);
+}
+
+/* The runtime keeps a thread's last failure, and would report it again after a later launch. */
+static bool succeeded(cudaError_t result)
+{
+    if (result != cudaSuccess)
+        (void)cudaGetLastError();
+    return result == cudaSuccess;
+}
+
+static bool enter(const struct device *device)
+{
+    return succeeded(cudaSetDevice(cuda_of(device)->ordinal));
+}
+
+static void destroy(struct device *device)
+{
+    struct cuda_device *cuda = cuda_of(device);
+    enter(device);
+    if (cuda->kernels) {
+        cudaStreamSynchronize(cuda->lanes[LANE_COMPUTE].stream);
+        kernels_destroy(cuda->kernels);
+    }
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        cuda_lane_fini(&cuda->lanes[lane]);
+    free(cuda);
+}
+
+static struct layout_rule layout(const struct device *device, const struct problem *problem,
+                                 enum operand operand)
+{
+    return plan_layout(gpu_of(device), problem, operand);
+}
+
+static uint32_t summation(const struct device *device, const struct problem *problem)
+{
+    return plan_summation(gpu_of(device), problem);
+}
+
+static struct slice_shape slice(const struct device *device, const struct problem *problem)
+{
+    return plan_slice(gpu_of(device), problem);
+}
+
+static uint64_t cost_ns(const struct device *device, const struct problem *problem)
+{
+    return plan_cost_ns(gpu_of(device), problem);
+}
+
+static void *memory_create(struct device *device, enum memory kind, uint64_t size_bytes)
+{
+    if (size_bytes > INT64_MAX || !enter(device))
+        return NULL;
+    const uint64_t last_byte = size_bytes > 0 ? size_bytes - 1 : 0;
+    const uint64_t whole_bytes = (last_byte | (ALLOCATION_UNIT_BYTES - 1)) + 1;
+    void *data;
+    const cudaError_t result =
+        kind == MEMORY_DEVICE
+            ? cudaMalloc(&data, whole_bytes)
+            : cudaHostAlloc(&data, whole_bytes, cudaHostAllocPortable | cudaHostAllocMapped);
+    return succeeded(result) ? data : NULL;
+}
+
+static void memory_destroy(struct device *device, enum memory kind, void *data, uint64_t size_bytes)
+{
+    (void)size_bytes;
+    if (enter(device))
+        succeeded(kind == MEMORY_DEVICE ? cudaFree(data) : cudaFreeHost(data));
+}
+
+static void unpin(struct device *device, void *data)
+{
+    if (enter(device))
+        succeeded(cudaHostUnregister(data));
+}
+
+static bool pin(struct device *device, void *data, uint64_t size_bytes)
+{
+    const unsigned flags = cudaHostRegisterPortable | cudaHostRegisterMapped;
+    if (!enter(device) || !succeeded(cudaHostRegister(data, size_bytes, flags)))
+        return false;
+    /* Some platforms give the GPU an address of its own for such pages. */
+    void *seen = NULL;
+    if (succeeded(cudaHostGetDevicePointer(&seen, data, 0)) && seen == data)
+        return true;
+    unpin(device, data);
+    return false;
+}
+
+static bool write_memory(struct device *device, void *to, const void *from, uint64_t size_bytes)
+{
+    return enter(device) &&
+           succeeded(cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyHostToDevice,
+                                     cudaStreamPerThread)) &&
+           succeeded(cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+/* A sticky error has stopped all work already. After any other, earlier batches must run out before
+ * the core may give their memory back. */
+static enum status lose(struct cuda_device *cuda, struct error *error)
+{
+    if (cuda->loss.status == STATUS_OK) {
+        error_format(&cuda->loss, STATUS_DEVICE_LOST, "%s: %s", cuda->base.name, error->message);
+        for (int lane = 0; lane < LANE_COUNT; lane++)
+            cudaStreamSynchronize(cuda->lanes[lane].stream);
+    }
+    *error = cuda->loss;
+    return STATUS_DEVICE_LOST;
+}
+
+static enum status start(struct cuda_device *cuda, enum lane index, const struct batch *batch,
+                         struct error *error)
+{
+    struct cuda_lane *lane = &cuda->lanes[index];
+    if (cuda_status(cudaSetDevice(cuda->ordinal), "use the GPU", error))
+        return error->status;
+    if (index != LANE_COMPUTE)
+        return cuda_lane_transfer(lane, batch, error);
+    if (cuda->fault != DEVICE_FAULT_NONE && batch->problem_count > 0 &&
+        cuda->batches_until_fault-- == 0 &&
+        cuda_status(cuda_fault_launch(lane->stream, cuda->fault), "inject a fault", error))
+        return error->status;
+    return cuda_lane_compute(lane, cuda->kernels, batch, error);
+}
+
+static enum status submit(struct device *device, enum lane lane, const struct batch *batch,
+                          struct error *error)
+{
+    struct cuda_device *cuda = cuda_of(device);
+    if (cuda->loss.status != STATUS_OK || start(cuda, lane, batch, error) != STATUS_OK)
+        return lose(cuda, error);
+    return STATUS_OK;
+}
+
+static enum status poll_lane(struct device *device, enum lane lane, uint64_t *ended,
+                             struct error *error)
+{
+    struct cuda_device *cuda = cuda_of(device);
+    const bool lost =
+        cuda->loss.status != STATUS_OK || cuda_lane_poll(&cuda->lanes[lane], error) != STATUS_OK;
+    *ended = cuda->lanes[lane].ended;
+    return lost ? lose(cuda, error) : STATUS_OK;
+}
+
+static bool variant(const struct device *device, int index, const char **name, uint64_t *launches)
+{
+    const struct kernels *kernels = cuda_of(device)->kernels;
+    for (int candidate = 0; candidate < kernels_variant_count(); candidate++) {
+        if (!kernels_variant_usable(kernels, candidate) || index-- != 0)
+            continue;
+        *name = kernels_variant_name(candidate);
+        *launches = kernels_variant_launches(kernels, candidate);
+        return true;
+    }
+    return false;
+}
+
+static const struct device_ops cuda_ops = {
+    .destroy = destroy,
+    .layout = layout,
+    .summation = summation,
+    .slice = slice,
+    .cost_ns = cost_ns,
+    .memory_create = memory_create,
+    .memory_destroy = memory_destroy,
+    .pin = pin,
+    .unpin = unpin,
+    .write = write_memory,
+    .submit = submit,
+    .poll = poll_lane,
+    .variant = variant,
+};
+
+static enum status acquire(struct cuda_device *cuda, bool portable, struct error *error)
+{
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        if (cuda_lane_init(&cuda->lanes[lane], lane == LANE_COMPUTE, error) != STATUS_OK)
+            return error->status;
+    const struct kernels_options options = {.portable = portable};
+    size_t free_bytes, total_bytes;
+    if (kernels_create(cuda->lanes[LANE_COMPUTE].stream, &options, &cuda->kernels, error) ||
+        cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory", error))
+        return error->status;
+    cuda->base.memory_bytes =
+        free_bytes > DRIVER_RESERVE_BYTES ? free_bytes - DRIVER_RESERVE_BYTES : 0;
+    cuda->base.workspace_bytes = kernels_workspace_bytes(cuda->kernels);
+    return STATUS_OK;
+}
+
+enum status cuda_device_create(int ordinal, const struct device_options *options,
+                               struct device **device, struct error *error)
+{
+    struct cudaDeviceProp properties;
+    if (cuda_gpu_select(ordinal, &properties, error) != STATUS_OK)
+        return error->status;
+    struct cuda_device *cuda = malloc(sizeof *cuda);
+    if (!cuda)
+        return failure(error, STATUS_NO_MEMORY, "no memory for cuda:%d", ordinal);
+    *cuda = (struct cuda_device){
+        .base = {.ops = &cuda_ops, .quantum_ns = QUANTUM_NS, .stacks = true},
+        .ordinal = ordinal,
+        .fault = options->fault,
+        .batches_until_fault = options->fault_after,
+    };
+    snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%hu", (unsigned short)ordinal);
+    snprintf(cuda->base.model, sizeof cuda->base.model, "%.*s", (int)sizeof cuda->base.model - 1,
+             properties.name);
+    if (acquire(cuda, options->portable_kernels, error) != STATUS_OK) {
+        destroy(&cuda->base);
+        return error->status;
+    }
+    *device = &cuda->base;
+    return STATUS_OK;
+}

@@ -1,0 +1,11 @@
+/* What the self-test needs of a cuda device, beyond device.h. */
+#ifndef DAEMON_DEVICE_CUDA_DEVICE_H
+#define DAEMON_DEVICE_CUDA_DEVICE_H
+
+#include "daemon/device/device.h"
+#include "kernels/kernels.h"
+
+/* Those of its compute lane. */
+struct kernels *cuda_device_kernels(const struct device *device);
+
+#endif

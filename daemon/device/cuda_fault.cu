@@ -1,0 +1,21 @@
+#include <cuda/std/chrono>
+
+extern "C" {
+#include "daemon/device/cuda_fault.h"
+}
+
+static __global__ void strike(device_fault fault)
+{
+    using clock = cuda::std::chrono::system_clock;
+    if (fault == DEVICE_FAULT_ERROR)
+        __trap();
+    const auto end = clock::now() + cuda::std::chrono::seconds(20);
+    while (clock::now() < end)
+        __nanosleep(1000000);
+}
+
+cudaError_t cuda_fault_launch(cudaStream_t stream, device_fault fault)
+{
+    void *arguments[] = {&fault};
+    return cudaLaunchKernel(strike, dim3(1), dim3(1), arguments, 0, stream);
+}

@@ -1,0 +1,257 @@
+#include "daemon/device/self_test/trial.h"
+
+#include <string.h>
+
+#include "proto/number.h"
+
+enum {
+    BYTE_CODES = 256
+};
+
+struct builder {
+    struct rig *rig;
+    struct recipe recipe;
+    struct problem *problem;
+    uint64_t seed;
+    int64_t row_period;
+};
+
+static bool has(const struct builder *builder, unsigned traits)
+{
+    return builder->recipe.traits & traits;
+}
+
+static double value_from(const struct builder *builder, enum element type, uint64_t bits)
+{
+    if (!has(builder, NOISY))
+        return (double)(bits % 7) - 3;
+    if (type == ELEMENT_INT8 || type == ELEMENT_INT32)
+        return (double)(bits % BYTE_CODES) + INT8_MIN;
+    return (double)(bits >> 11) * 0x1p-52 - 1;
+}
+
+/* A value depends on its operand and its indices, and not on the layout or the shape. */
+static void fill(const struct builder *builder, const struct matrix *matrix, int operand)
+{
+    const struct matrix view = rig_view(builder->rig, builder->rig->before, matrix);
+    const uint64_t seed = scramble(builder->seed, operand);
+    const bool codes =
+        operand == OPERAND_A && has(builder, EVERY_CODE) && element_size(view.type) == 1;
+    for (int64_t g = 0; g < view.groups; g++) {
+        for (int64_t i = 0; i < view.rows; i++) {
+            const uint64_t row_seed =
+                scramble(scramble(seed, g), operand == OPERAND_A ? i % builder->row_period : i);
+            for (int64_t j = 0; j < view.cols; j++) {
+                const uint64_t bits =
+                    scramble(row_seed, operand == OPERAND_B ? j % TRIAL_COL_PERIOD : j);
+                if (codes)
+                    *(uint8_t *)element_of(&view, g, i, j) = (uint8_t)i;
+                else
+                    number_store(view.type, element_of(&view, g, i, j),
+                                 value_from(builder, view.type, bits));
+            }
+        }
+    }
+}
+
+/* Lines have gaps between them, and groups a spare line. */
+static struct matrix spaced(const struct matrix *shape, bool columns, int64_t align_bytes)
+{
+    struct matrix roomy = *shape;
+    roomy.rows++;
+    roomy.cols++;
+    struct matrix matrix = matrix_packed(&roomy, columns, align_bytes);
+    matrix.rows--;
+    matrix.cols--;
+    return matrix;
+}
+
+static void add_factor(const struct builder *builder, enum operand operand, bool columns)
+{
+    const struct device *device = builder->rig->device;
+    const struct layout_rule rule = device->ops->layout(device, builder->problem, operand);
+    struct matrix *factor = &builder->problem->operands[operand];
+    *factor = spaced(factor, columns ? rule.column_major : !rule.row_major, rule.align_bytes);
+    if (has(builder, WITHOUT_PRODUCT))
+        return;
+    const size_t size = element_size(factor->type);
+    rig_place(builder->rig, factor,
+              (size_t)rule.align_bytes > size ? (size_t)rule.align_bytes : size);
+    fill(builder, factor, operand);
+}
+
+/* D, or an operand of the epilogue. */
+static struct matrix place(const struct builder *builder, enum element type, int64_t groups,
+                           int64_t rows, int64_t cols)
+{
+    const struct matrix shape = {.type = type, .groups = groups, .rows = rows, .cols = cols};
+    const bool odd = has(builder, D_ODD);
+    struct matrix matrix = spaced(&shape, has(builder, D_COLUMNS), odd ? 1 : 16);
+    if (odd && matrix.row_stride % 2 == 0) {
+        matrix.row_stride++;
+        matrix.group_stride += groups > 1 ? rows : 0;
+    }
+    if (has(builder, D_REVERSED)) {
+        matrix.group_stride *= -2;
+        matrix.row_stride *= -2;
+        matrix.col_stride *= -2;
+    }
+    rig_place(builder->rig, &matrix, odd ? element_size(type) : 0);
+    return matrix;
+}
+
+static struct matrix place_filled(const struct builder *builder, int operand, enum element type,
+                                  int64_t groups, int64_t rows, int64_t cols)
+{
+    const struct matrix matrix = place(builder, type, groups, rows, cols);
+    fill(builder, &matrix, operand);
+    return matrix;
+}
+
+/* A matrix of D's shape, which is D itself if the recipe and the types allow. */
+static struct matrix addend(const struct builder *builder, int operand, enum element type)
+{
+    const struct matrix *d = &builder->problem->d;
+    if (!has(builder, IN_PLACE) || type != d->type)
+        return place_filled(builder, operand, type, d->groups, d->rows, d->cols);
+    fill(builder, d, operand);
+    return *d;
+}
+
+static void add_epilogue(const struct builder *builder)
+{
+    const struct recipe *recipe = &builder->recipe;
+    struct problem *problem = builder->problem;
+    const int64_t groups = recipe->ragged == RAGGED_NONE ? 1 : recipe->groups;
+    const enum element d_type = problem->d.type;
+    const bool real = d_type != ELEMENT_INT32;
+
+    if (has(builder, WITH_C)) {
+        problem->c = addend(builder, OPERAND_C, d_type);
+        problem->beta = real ? -2 : 1;
+    }
+    if (has(builder, WITH_CARRY))
+        problem->carry = addend(builder, OPERAND_COUNT, element_sum_type(problem->a.type));
+    if (has(builder, WITH_BIAS)) {
+        const enum element type = real && has(builder, F32_BIAS) ? ELEMENT_F32 : d_type;
+        problem->bias = place_filled(builder, OPERAND_BIAS, type, groups, 1, recipe->n);
+    }
+    if (has(builder, WITH_SCALES) && real && problem->a.data) {
+        problem->scale_a = place_filled(builder, OPERAND_SCALE_A, ELEMENT_F32, 1, recipe->m, 1);
+        problem->scale_b =
+            place_filled(builder, OPERAND_SCALE_B, ELEMENT_F32, groups, 1, recipe->n);
+    }
+    if (has(builder, BROADCAST))
+        problem->scale_a.row_stride = problem->scale_b.col_stride = problem->c.row_stride = 0;
+    if (real && has(builder, WITH_BIAS | WITH_C)) {
+        problem->alpha = 0.0625; /* Keeps most values where the activations bend. */
+        problem->activation = recipe->activation;
+    }
+}
+
+static void poison(const struct builder *builder, const struct matrix *matrix)
+{
+    uint64_t bytes;
+    memset(&bytes, POISON, sizeof bytes);
+    const struct matrix view = rig_view(builder->rig, builder->rig->before, matrix);
+    if (view.data)
+        matrix_copy(
+            &view, &(struct matrix){&bytes, view.type, view.groups, view.rows, view.cols, 0, 0, 0});
+}
+
+static void poison_group(const struct builder *builder, int group, int64_t start, int64_t size)
+{
+    const struct matrix *a = &builder->problem->a, *b = &builder->problem->b;
+    const bool ragged_m = builder->recipe.ragged == RAGGED_M;
+    const struct matrix parts[] = {ragged_m ? matrix_window(a, start, 0, size, a->cols)
+                                            : matrix_window(a, 0, start, a->rows, size),
+                                   ragged_m ? matrix_group(b, group)
+                                            : matrix_window(b, start, 0, size, b->cols)};
+    poison(builder, &parts[0]);
+    poison(builder, &parts[1]);
+}
+
+static void add_sizes(const struct builder *builder)
+{
+    const struct recipe *recipe = &builder->recipe;
+    struct problem *problem = builder->problem;
+    const enum element type = has(builder, SIZES_INT64) ? ELEMENT_INT64 : ELEMENT_INT32;
+    problem->sizes = place(builder, type, 1, 1, recipe->groups);
+    problem->fault = builder->rig->fault;
+    const struct matrix view = rig_view(builder->rig, builder->rig->before, &problem->sizes);
+    int64_t start = 0;
+    for (int group = 0; group < recipe->groups; group++) {
+        const int size = recipe->sizes[group % RECIPE_SIZES];
+        number_store(type, element_of(&view, 0, 0, group), size);
+        if (has(builder, NAN_NEIGHBOURS) && group % 2 == 1)
+            poison_group(builder, group, start, size);
+        start += size;
+    }
+}
+
+static void reverse_weights(struct problem *problem, int64_t *offsets)
+{
+    struct matrix *b = &problem->b;
+    b->data = matrix_group(b, b->groups - 1).data;
+    for (int64_t group = 0; group < b->groups; group++)
+        offsets[group] = -group * b->group_stride;
+    b->group_stride = 0;
+    problem->b_offsets = offsets;
+}
+
+static void build(const struct builder *builder)
+{
+    const struct recipe *recipe = &builder->recipe;
+    const struct typing *typing = &recipe->typing;
+    const int64_t b_groups = recipe->ragged == RAGGED_M ? recipe->groups : 1;
+    const int64_t d_groups = recipe->ragged == RAGGED_K ? recipe->groups : 1;
+    struct problem *problem = builder->problem;
+    *problem = (struct problem){.alpha = 1, .ragged = recipe->ragged, .tf32 = typing->tf32};
+    problem->a =
+        (struct matrix){.type = typing->a, .groups = 1, .rows = recipe->m, .cols = recipe->k};
+    problem->b = (struct matrix){
+        .type = typing->b, .groups = b_groups, .rows = recipe->k, .cols = recipe->n};
+    problem->d = place(builder, typing->d, d_groups, recipe->m, recipe->n);
+    add_factor(builder, OPERAND_A, has(builder, A_COLUMNS));
+    add_factor(builder, OPERAND_B, has(builder, B_COLUMNS));
+    add_epilogue(builder);
+    if (recipe->ragged != RAGGED_NONE)
+        add_sizes(builder);
+    const struct device *device = builder->rig->device;
+    problem->summation = device->ops->summation(device, problem);
+}
+
+void trial_init(struct trial *trial, struct rig *rig, const struct recipe *recipe)
+{
+    trial->recipe = *recipe;
+    trial->problem_count = recipe->problems > 1 ? recipe->problems : 1;
+    trial->row_period = recipe->traits & EVERY_CODE ? BYTE_CODES : TRIAL_ROW_PERIOD;
+    rig_clear(rig);
+    for (int i = 0; i < trial->problem_count; i++)
+        build(&(struct builder){rig, recipe_member(recipe, i), &trial->problems[i],
+                                recipe->traits & TWINS ? 0 : i, trial->row_period});
+    if (recipe->traits & B_OFFSETS)
+        reverse_weights(&trial->problems[0], trial->b_offsets);
+}
+
+enum status trial_run(struct trial *trial, struct rig *rig, struct error *error)
+{
+    const struct batch batch = {.problems = trial->problems, .problem_count = trial->problem_count};
+    *rig->fault = (struct ragged_fault){0};
+    if (rig_upload(rig, error) || rig_run(rig, LANE_COMPUTE, &batch, error))
+        return error->status;
+    return rig_download(rig, error);
+}
+
+struct ragged_fault trial_fault(const struct trial *trial)
+{
+    const struct recipe *recipe = &trial->recipe;
+    int64_t room = recipe->ragged == RAGGED_M ? recipe->m : recipe->k;
+    for (int group = 0; group < recipe->groups; group++) {
+        const int size = recipe->sizes[group % RECIPE_SIZES];
+        if (size < 0 || size > room)
+            return (struct ragged_fault){true, group, size};
+        room -= size;
+    }
+    return (struct ragged_fault){0};
+}

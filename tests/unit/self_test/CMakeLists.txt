@@ -1,0 +1,1 @@
+gemmd_add_tests(unit_self_test gemmd_device)
