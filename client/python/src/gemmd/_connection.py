@@ -1,0 +1,270 @@
+"""The connection, as programs see it."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import math
+import operator
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from . import _native, _problems, _transfers
+from ._elements import DTYPES, element_of, is_torch_dtype
+from ._errors import InvalidError, check
+from ._link import Link
+from ._native import lib
+from ._session import Region, Settings, encode
+from ._strided import Shape
+from ._tensors import Set, Tensor, create_tensor, open_name
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._problems import Options
+
+
+@dataclass(frozen=True)
+class Info:
+    """The daemon, and this session's place in it."""
+
+    release: str
+    tenant: str
+    device: str
+    model: str
+    device_count: int
+    shared_memory: bool
+
+
+@dataclass(frozen=True)
+class SetInfo:
+    name: str
+    version: str
+    size_bytes: int
+    tensor_count: int
+    published: bool
+
+
+def connect(
+    endpoint: str | None = None,
+    *,
+    key_file: str | os.PathLike[str] | None = None,
+    server_key: str | None = None,
+    timeout: float | None = None,
+    device: int | None = None,
+    shared_memory: bool = True,
+) -> Connection:
+    """Opens a session. What is not given comes from the GEMMD_ variables, or else its default.
+
+    `timeout` is how many seconds the daemon may be silent. `device` is an index among its devices.
+    """
+    key_path = None if key_file is None else os.fspath(key_file)
+    return Connection(
+        Link(Settings(endpoint, key_path, server_key, timeout, device, shared_memory))
+    )
+
+
+def _shape(shape: int | Sequence[int]) -> Shape:
+    sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
+    if min(sizes, default=0) < 0 or math.prod(filter(None, sizes)) >= 2**60:
+        raise InvalidError(f"no array can have the shape {sizes}")
+    return sizes
+
+
+def _flags(publish: bool, if_absent: bool) -> int:
+    return (_native.PUBLISH if publish else 0) | (_native.IF_ABSENT if if_absent else 0)
+
+
+class Connection:
+    """A session with a daemon, from `connect`. Threads may share it, and it survives `fork`.
+
+    An operand is a NumPy array, a PyTorch tensor or a `Tensor`. A result is `out` if that is given,
+    else a PyTorch tensor on the device of `a` or `b` if either is one, else a NumPy array.
+
+    Each `_async` method returns once the work has been handed over. Leave its arrays alone until
+    its future is done.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def __enter__(self) -> Connection:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise InvalidError("a connection cannot be pickled: connect in the other process")
+
+    def close(self) -> None:
+        """Cancels pending futures and frees anonymous tensors. Arrays from `empty` stay valid."""
+        self._link.close()
+
+    # ---- Products
+
+    def matmul(self, a: Any, b: Any, **options: Unpack[Options]) -> Any:
+        """activation(alpha * (a @ b) * scale_a * scale_b + beta * c + bias)
+
+        Vectors and leading batch axes follow numpy.matmul. `beta` is 1 if only `c` is given.
+        """
+        link = self._link
+        return link.session().run(_problems.matmul(link, a, b, options))
+
+    def matmul_async(self, a: Any, b: Any, **options: Unpack[Options]) -> Future[Any]:
+        return self._link.submit(_problems.matmul(self._link, a, b, options))
+
+    def grouped_matmul(self, a: Sequence[Any], b: Sequence[Any], **options: Any) -> list[Any]:
+        """`matmul` of each pair, in one call. A keyword that is a list has an item for each."""
+        results: list[Any] = self._link.session().run(_problems.grouped(self._link, a, b, options))
+        return results
+
+    def grouped_matmul_async(
+        self, a: Sequence[Any], b: Sequence[Any], **options: Any
+    ) -> Future[list[Any]]:
+        return self._link.submit(_problems.grouped(self._link, a, b, options))
+
+    def ragged_matmul(
+        self,
+        a: Any,
+        b: Any,
+        sizes: Any,
+        *,
+        ragged: Literal["m", "k"] = "m",
+        **options: Unpack[Options],
+    ) -> Any:
+        """A product that `sizes` cuts into groups.
+
+        "m": row block g of `a` times `b[g]`, where `b` is (groups, k, n) or a list of weights.
+        "k": column block g of `a` times row block g of `b` gives matrix g of the result.
+        `bias` and `scale_b` may be (groups, n).
+        """
+        return self._link.session().run(_problems.ragged(self._link, a, b, sizes, ragged, options))
+
+    def ragged_matmul_async(
+        self,
+        a: Any,
+        b: Any,
+        sizes: Any,
+        *,
+        ragged: Literal["m", "k"] = "m",
+        **options: Unpack[Options],
+    ) -> Future[Any]:
+        return self._link.submit(_problems.ragged(self._link, a, b, sizes, ragged, options))
+
+    # ---- Tensors and sets
+
+    @overload
+    def put(  # type: ignore[overload-overlap]
+        self, value: Mapping[str, Any], name: str, *, publish: bool = ..., if_absent: bool = ...
+    ) -> Set: ...
+
+    @overload
+    def put(
+        self,
+        value: object,
+        name: str | None = ...,
+        *,
+        publish: bool = ...,
+        if_absent: bool = ...,
+        out: Tensor | None = ...,
+    ) -> Tensor: ...
+
+    def put(
+        self,
+        value: Any,
+        name: str | None = None,
+        *,
+        publish: bool = False,
+        if_absent: bool = False,
+        out: Tensor | None = None,
+    ) -> Any:
+        """Copies an array, or a dict of them, to the daemon.
+
+        With a name it is an immutable set, which replaces any other unless `if_absent`. Without,
+        it is a writable tensor that ends with the connection: `out`, or else a new one.
+        """
+        job = _transfers.put(self._link, value, name, _flags(publish, if_absent), out)
+        return self._link.session().run(job)
+
+    def put_async(
+        self,
+        value: Any,
+        name: str | None = None,
+        *,
+        publish: bool = False,
+        if_absent: bool = False,
+        out: Tensor | None = None,
+    ) -> Future[Any]:
+        job = _transfers.put(self._link, value, name, _flags(publish, if_absent), out)
+        return self._link.submit(job)
+
+    def get(self, tensor: Tensor | str, *, out: Any = None) -> Any:
+        """Copies a tensor, or the one with a name, from the daemon."""
+        return self._link.session().run(_transfers.get(self._link, tensor, out))
+
+    def get_async(self, tensor: Tensor | str, *, out: Any = None) -> Future[Any]:
+        return self._link.submit(_transfers.get(self._link, tensor, out))
+
+    def open(self, name: str) -> Any:
+        """Opens [TENANT/]SET[:TENSOR]: a `Set` if it was put as a dict, and else a `Tensor`."""
+        return open_name(self._link, name)
+
+    def remove(self, name: str) -> None:
+        """Removes a set. Those who have it open keep its content."""
+        check(lib.gemmd_set_remove(self._link.session(), encode(name, "a name")))
+
+    def sets(self) -> list[SetInfo]:
+        """The sets that this tenant may open, in the order of their names."""
+        found: list[SetInfo] = []
+
+        def visit(_: object, pointer: Any) -> None:
+            info = pointer.contents
+            name, version = info.name.decode(), info.version.decode()
+            published = bool(info.flags & _native.PUBLISH)
+            found.append(SetInfo(name, version, info.size_bytes, info.tensor_count, published))
+
+        check(lib.gemmd_set_list(self._link.session(), _native.SetVisitor(visit), None))
+        return found
+
+    def tensor(self, shape: int | Sequence[int], dtype: Any = np.float32) -> Tensor:
+        """A writable tensor of zeros in the daemon, for results that should stay there."""
+        return create_tensor(self._link, _transfers.describe(element_of(dtype), _shape(shape)))
+
+    def empty(self, shape: int | Sequence[int], dtype: Any = np.float32) -> Any:
+        """An array that a local daemon's device reads and writes in place.
+
+        It is a PyTorch tensor for a PyTorch dtype. Making one is slow, so keep it and reuse it.
+        """
+        sizes, numpy_dtype = _shape(shape), DTYPES[element_of(dtype)]
+        memory = np.asarray(Region(self._link.session(), math.prod(sizes) * numpy_dtype.itemsize))
+        if not is_torch_dtype(dtype):
+            return memory.view(numpy_dtype).reshape(sizes)
+        torch = sys.modules["torch"]
+        if memory.size == 0:
+            return torch.empty(sizes, dtype=dtype, device="cpu")
+        return torch.from_numpy(memory).view(dtype).reshape(sizes)
+
+    # ---- The daemon
+
+    def ping(self) -> Info:
+        info = _native.Info()
+        check(lib.gemmd_ping(self._link.session(), info))
+        release, tenant = info.release.decode(), info.tenant.decode()
+        device, model = info.device.decode(), info.model.decode()
+        return Info(release, tenant, device, model, info.device_count, bool(info.shared_memory))
+
+    def stats(self) -> dict[str, Any]:
+        """The daemon's counters."""
+        text = ctypes.c_void_p()
+        try:
+            check(lib.gemmd_stats(self._link.session(), text))
+            return dict(json.loads(ctypes.string_at(text)))
+        finally:
+            _native.free(text)
