@@ -6,6 +6,12 @@
 
 Suite *test_suite(void);
 
+/* For test_suite to call when this host cannot run the tests. */
+_Noreturn void test_skip_program(const char *reason);
+
+/* Makes the program fail, from outside any test. */
+void test_fail_program(void);
+
 /* ck_assert_msg for long loops: Check writes to a file for each assertion that passes. */
 #define require(condition, ...)                                                                    \
     do {                                                                                           \
