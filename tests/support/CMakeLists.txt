@@ -1,5 +1,3 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-
 # Test data and the reference, which need neither a daemon nor Check.
 add_library(test_products STATIC random.c sample.c recipe.c product.c reference.c)
 target_link_libraries(test_products PUBLIC gemmd_base)
