@@ -1,0 +1,33 @@
+/* The forms of those config values that have parts. The config checks each value with one of
+ * these when it is read, and whoever uses the value takes it apart with the same. */
+#ifndef DAEMON_CONFIG_VALUES_H
+#define DAEMON_CONFIG_VALUES_H
+
+#include "daemon/io/address.h"
+#include "daemon/io/server.h"
+
+/* ipc://PATH or tcp://HOST:PORT */
+enum status value_parse_endpoint(const char *text, bool *is_tcp, struct error *error);
+
+/* HOST:PORT, with brackets round an IPv6 address. The port `*` is 0. */
+enum status value_parse_address(const char *text, struct address *address, struct error *error);
+
+/* auto, cpu or cuda:N, which gives N. */
+enum {
+    DEVICE_AUTO = -2,
+    DEVICE_CPU = -1
+};
+
+enum status value_parse_device(const char *text, int *ordinal, struct error *error);
+
+/* SET=PATH. The set is the tenant `system`'s, and `path` points into `text`. */
+enum status value_parse_load(const char *text, struct set_name *name, const char **path,
+                             struct error *error);
+
+/* A uid, or a name that the host knows. */
+enum status value_parse_user(const char *text, struct peer *peer, struct error *error);
+
+/* A public key. The message does not quote it: it could be a secret one, put there in error. */
+enum status value_parse_key(const char *text, struct peer *peer, struct error *error);
+
+#endif

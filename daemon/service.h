@@ -1,0 +1,11 @@
+/* One daemon, from its start to its end. */
+#ifndef DAEMON_SERVICE_H
+#define DAEMON_SERVICE_H
+
+#include "daemon/options.h"
+
+/* Serves until a signal has drained it. On SIGHUP it reads the config again, as `options` say.
+ * When a device is lost it ends the process with status 1. */
+enum status service_run(const struct options *options, struct config *config, struct error *error);
+
+#endif
