@@ -146,13 +146,13 @@ static bool is_wanted(const struct session *session, int variant)
                                     matches(session->options->variant, variant_name(variant));
 }
 
-static bool try_recipe(const struct recipe *recipe, void *context)
+static bool try_scenario(const struct scenario *scenario, void *context)
 {
     struct session *session = context;
-    recipe_describe(recipe, session->title, sizeof session->title);
-    if (!matches(session->options->recipe, session->title))
+    scenario_describe(scenario, session->title, sizeof session->title);
+    if (!matches(session->options->scenario, session->title))
         return true;
-    trial_init(&session->trial, &session->rig, recipe);
+    trial_init(&session->trial, &session->rig, scenario);
     for (int variant = kernels_variant_count() - 1; variant >= PLANNER && !session->rig.broken;
          variant--) {
         if (!is_wanted(session, variant) ||
@@ -170,8 +170,8 @@ static bool try_recipe(const struct recipe *recipe, void *context)
 
 static void check_products(struct session *session)
 {
-    recipes_visit(session->options->quick, try_recipe, session);
-    const bool all_tried = !session->options->recipe && !session->rig.broken;
+    scenarios_visit(session->options->quick, try_scenario, session);
+    const bool all_tried = !session->options->scenario && !session->rig.broken;
     for (int variant = PLANNER; variant < kernels_variant_count(); variant++) {
         struct tally *tally = &session->tallies[variant - PLANNER];
         if (!is_wanted(session, variant))

@@ -12,8 +12,8 @@
 enum status cuda_self_test(int ordinal, FILE *out, struct error *error);
 
 struct self_test_options {
-    const char *variant; /* Unless NULL, only variants with this in their name... */
-    const char *recipe;  /* ...and products with this in their description. */
+    const char *variant;  /* Unless NULL, only variants with this in their name... */
+    const char *scenario; /* ...and products with this in their description. */
     bool skip_copies, skip_native, skip_portable;
     bool quick;   /* A few small cases of each kernel, for compute-sanitizer. */
     bool verbose; /* Names each case before it runs. */

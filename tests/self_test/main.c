@@ -41,7 +41,7 @@ static bool take_flag(int flag, int *ordinal, struct self_test_options *options)
         options->variant = optarg;
         return true;
     case 'c':
-        options->recipe = optarg;
+        options->scenario = optarg;
         return true;
     case 'q':
         options->quick = true;

@@ -114,7 +114,7 @@ static double spacing(enum element type)
 static double tolerance(const struct judge *judge, int64_t depth, double wanted)
 {
     const struct problem *inputs = &judge->inputs;
-    const bool noisy = judge->trial->recipe.traits & NOISY;
+    const bool noisy = judge->trial->scenario.traits & NOISY;
     if ((!noisy && inputs->activation <= ACTIVATION_RELU) || !isfinite(wanted))
         return 0;
     const double unit = spacing(inputs->d.type == ELEMENT_F64 ? ELEMENT_F64 : ELEMENT_F32);
@@ -215,7 +215,7 @@ static enum status judge_twin(const struct trial *trial, const struct rig *rig, 
                               struct error *error)
 {
     const struct problem *first = &trial->problems[0], *twin = &trial->problems[index];
-    if (!(trial->recipe.traits & TWINS) || !rig->device->stacks ||
+    if (!(trial->scenario.traits & TWINS) || !rig->device->stacks ||
         twin->summation != first->summation)
         return STATUS_OK;
     const struct matrix one = rig_view(rig, rig->after, &first->d);

@@ -6,7 +6,6 @@
 #include <time.h>
 
 enum {
-    ARENA_BYTES = 48 << 20,
     GUARD_BYTES = 256,
     PATIENCE_S = 10
 };
@@ -16,16 +15,16 @@ enum status rig_init(struct rig *rig, struct device *device, struct error *error
     const struct device_ops *ops = device->ops;
     *rig = (struct rig){
         .device = device,
-        .memory = ops->memory_create(device, MEMORY_DEVICE, ARENA_BYTES),
-        .before = ops->memory_create(device, MEMORY_PINNED, ARENA_BYTES),
-        .after = ops->memory_create(device, MEMORY_PINNED, ARENA_BYTES),
+        .memory = ops->memory_create(device, MEMORY_DEVICE, RIG_ARENA_BYTES),
+        .before = ops->memory_create(device, MEMORY_PINNED, RIG_ARENA_BYTES),
+        .after = ops->memory_create(device, MEMORY_PINNED, RIG_ARENA_BYTES),
         .fault = ops->memory_create(device, MEMORY_PINNED, sizeof *rig->fault),
     };
     if (rig->memory && rig->before && rig->after && rig->fault)
         return STATUS_OK;
     rig_fini(rig);
     return failure(error, STATUS_NO_MEMORY,
-                   "the self-test needs %d MiB on %s and twice that pinned", ARENA_BYTES >> 20,
+                   "the self-test needs %d MiB on %s and twice that pinned", RIG_ARENA_BYTES >> 20,
                    device->name);
 }
 
@@ -38,9 +37,9 @@ static void release(struct rig *rig, enum memory kind, void *data, uint64_t size
 void rig_fini(struct rig *rig)
 {
     release(rig, MEMORY_PINNED, rig->fault, sizeof *rig->fault);
-    release(rig, MEMORY_PINNED, rig->after, ARENA_BYTES);
-    release(rig, MEMORY_PINNED, rig->before, ARENA_BYTES);
-    release(rig, MEMORY_DEVICE, rig->memory, ARENA_BYTES);
+    release(rig, MEMORY_PINNED, rig->after, RIG_ARENA_BYTES);
+    release(rig, MEMORY_PINNED, rig->before, RIG_ARENA_BYTES);
+    release(rig, MEMORY_DEVICE, rig->memory, RIG_ARENA_BYTES);
 }
 
 void rig_clear(struct rig *rig)
@@ -54,7 +53,7 @@ void rig_place(struct rig *rig, struct matrix *matrix, size_t skew_bytes)
     const struct extent extent = matrix_extent(matrix);
     const size_t span_bytes = skew_bytes + (size_t)(extent.end - extent.first);
     const size_t taken_bytes = (span_bytes / GUARD_BYTES + 2) * GUARD_BYTES;
-    assert(rig->used_bytes + taken_bytes <= ARENA_BYTES);
+    assert(rig->used_bytes + taken_bytes <= RIG_ARENA_BYTES);
     memset(rig->before + rig->used_bytes, POISON, taken_bytes);
     matrix->data = rig->memory + rig->used_bytes + skew_bytes - extent.first;
     rig->used_bytes += taken_bytes;

@@ -10,6 +10,7 @@
 #include "daemon/device/device.h"
 
 enum {
+    RIG_ARENA_BYTES = 48 << 20,
     POISON = 0xff /* A NaN in every floating type. */
 };
 

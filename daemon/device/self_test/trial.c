@@ -10,7 +10,7 @@ enum {
 
 struct builder {
     struct rig *rig;
-    struct recipe recipe;
+    struct scenario scenario;
     struct problem *problem;
     uint64_t seed;
     int64_t row_period;
@@ -18,7 +18,7 @@ struct builder {
 
 static bool has(const struct builder *builder, unsigned traits)
 {
-    return builder->recipe.traits & traits;
+    return builder->scenario.traits & traits;
 }
 
 static double value_from(const struct builder *builder, enum element type, uint64_t bits)
@@ -108,7 +108,7 @@ static struct matrix place_filled(const struct builder *builder, int operand, en
     return matrix;
 }
 
-/* A matrix of D's shape, which is D itself if the recipe and the types allow. */
+/* A matrix of D's shape, which is D itself if the scenario and the types allow. */
 static struct matrix addend(const struct builder *builder, int operand, enum element type)
 {
     const struct matrix *d = &builder->problem->d;
@@ -120,9 +120,9 @@ static struct matrix addend(const struct builder *builder, int operand, enum ele
 
 static void add_epilogue(const struct builder *builder)
 {
-    const struct recipe *recipe = &builder->recipe;
+    const struct scenario *scenario = &builder->scenario;
     struct problem *problem = builder->problem;
-    const int64_t groups = recipe->ragged == RAGGED_NONE ? 1 : recipe->groups;
+    const int64_t groups = scenario->ragged == RAGGED_NONE ? 1 : scenario->groups;
     const enum element d_type = problem->d.type;
     const bool real = d_type != ELEMENT_INT32;
 
@@ -134,18 +134,18 @@ static void add_epilogue(const struct builder *builder)
         problem->carry = addend(builder, OPERAND_COUNT, element_sum_type(problem->a.type));
     if (has(builder, WITH_BIAS)) {
         const enum element type = real && has(builder, F32_BIAS) ? ELEMENT_F32 : d_type;
-        problem->bias = place_filled(builder, OPERAND_BIAS, type, groups, 1, recipe->n);
+        problem->bias = place_filled(builder, OPERAND_BIAS, type, groups, 1, scenario->n);
     }
     if (has(builder, WITH_SCALES) && real && problem->a.data) {
-        problem->scale_a = place_filled(builder, OPERAND_SCALE_A, ELEMENT_F32, 1, recipe->m, 1);
+        problem->scale_a = place_filled(builder, OPERAND_SCALE_A, ELEMENT_F32, 1, scenario->m, 1);
         problem->scale_b =
-            place_filled(builder, OPERAND_SCALE_B, ELEMENT_F32, groups, 1, recipe->n);
+            place_filled(builder, OPERAND_SCALE_B, ELEMENT_F32, groups, 1, scenario->n);
     }
     if (has(builder, BROADCAST))
         problem->scale_a.row_stride = problem->scale_b.col_stride = problem->c.row_stride = 0;
     if (real && has(builder, WITH_BIAS | WITH_C)) {
         problem->alpha = 0.0625; /* Keeps most values where the activations bend. */
-        problem->activation = recipe->activation;
+        problem->activation = scenario->activation;
     }
 }
 
@@ -162,7 +162,7 @@ static void poison(const struct builder *builder, const struct matrix *matrix)
 static void poison_group(const struct builder *builder, int group, int64_t start, int64_t size)
 {
     const struct matrix *a = &builder->problem->a, *b = &builder->problem->b;
-    const bool ragged_m = builder->recipe.ragged == RAGGED_M;
+    const bool ragged_m = builder->scenario.ragged == RAGGED_M;
     const struct matrix parts[] = {ragged_m ? matrix_window(a, start, 0, size, a->cols)
                                             : matrix_window(a, 0, start, a->rows, size),
                                    ragged_m ? matrix_group(b, group)
@@ -173,15 +173,15 @@ static void poison_group(const struct builder *builder, int group, int64_t start
 
 static void add_sizes(const struct builder *builder)
 {
-    const struct recipe *recipe = &builder->recipe;
+    const struct scenario *scenario = &builder->scenario;
     struct problem *problem = builder->problem;
     const enum element type = has(builder, SIZES_INT64) ? ELEMENT_INT64 : ELEMENT_INT32;
-    problem->sizes = place(builder, type, 1, 1, recipe->groups);
+    problem->sizes = place(builder, type, 1, 1, scenario->groups);
     problem->fault = builder->rig->fault;
     const struct matrix view = rig_view(builder->rig, builder->rig->before, &problem->sizes);
     int64_t start = 0;
-    for (int group = 0; group < recipe->groups; group++) {
-        const int size = recipe->sizes[group % RECIPE_SIZES];
+    for (int group = 0; group < scenario->groups; group++) {
+        const int size = scenario->sizes[group % SCENARIO_SIZES];
         number_store(type, element_of(&view, 0, 0, group), size);
         if (has(builder, NAN_NEIGHBOURS) && group % 2 == 1)
             poison_group(builder, group, start, size);
@@ -201,36 +201,36 @@ static void reverse_weights(struct problem *problem, int64_t *offsets)
 
 static void build(const struct builder *builder)
 {
-    const struct recipe *recipe = &builder->recipe;
-    const struct typing *typing = &recipe->typing;
-    const int64_t b_groups = recipe->ragged == RAGGED_M ? recipe->groups : 1;
-    const int64_t d_groups = recipe->ragged == RAGGED_K ? recipe->groups : 1;
+    const struct scenario *scenario = &builder->scenario;
+    const struct typing *typing = &scenario->typing;
+    const int64_t b_groups = scenario->ragged == RAGGED_M ? scenario->groups : 1;
+    const int64_t d_groups = scenario->ragged == RAGGED_K ? scenario->groups : 1;
     struct problem *problem = builder->problem;
-    *problem = (struct problem){.alpha = 1, .ragged = recipe->ragged, .tf32 = typing->tf32};
+    *problem = (struct problem){.alpha = 1, .ragged = scenario->ragged, .tf32 = typing->tf32};
     problem->a =
-        (struct matrix){.type = typing->a, .groups = 1, .rows = recipe->m, .cols = recipe->k};
+        (struct matrix){.type = typing->a, .groups = 1, .rows = scenario->m, .cols = scenario->k};
     problem->b = (struct matrix){
-        .type = typing->b, .groups = b_groups, .rows = recipe->k, .cols = recipe->n};
-    problem->d = place(builder, typing->d, d_groups, recipe->m, recipe->n);
+        .type = typing->b, .groups = b_groups, .rows = scenario->k, .cols = scenario->n};
+    problem->d = place(builder, typing->d, d_groups, scenario->m, scenario->n);
     add_factor(builder, OPERAND_A, has(builder, A_COLUMNS));
     add_factor(builder, OPERAND_B, has(builder, B_COLUMNS));
     add_epilogue(builder);
-    if (recipe->ragged != RAGGED_NONE)
+    if (scenario->ragged != RAGGED_NONE)
         add_sizes(builder);
     const struct device *device = builder->rig->device;
     problem->summation = device->ops->summation(device, problem);
 }
 
-void trial_init(struct trial *trial, struct rig *rig, const struct recipe *recipe)
+void trial_init(struct trial *trial, struct rig *rig, const struct scenario *scenario)
 {
-    trial->recipe = *recipe;
-    trial->problem_count = recipe->problems > 1 ? recipe->problems : 1;
-    trial->row_period = recipe->traits & EVERY_CODE ? BYTE_CODES : TRIAL_ROW_PERIOD;
+    trial->scenario = *scenario;
+    trial->problem_count = scenario->problems > 1 ? scenario->problems : 1;
+    trial->row_period = scenario->traits & EVERY_CODE ? BYTE_CODES : TRIAL_ROW_PERIOD;
     rig_clear(rig);
     for (int i = 0; i < trial->problem_count; i++)
-        build(&(struct builder){rig, recipe_member(recipe, i), &trial->problems[i],
-                                recipe->traits & TWINS ? 0 : i, trial->row_period});
-    if (recipe->traits & B_OFFSETS)
+        build(&(struct builder){rig, scenario_member(scenario, i), &trial->problems[i],
+                                scenario->traits & TWINS ? 0 : i, trial->row_period});
+    if (scenario->traits & B_OFFSETS)
         reverse_weights(&trial->problems[0], trial->b_offsets);
 }
 
@@ -245,10 +245,10 @@ enum status trial_run(struct trial *trial, struct rig *rig, struct error *error)
 
 struct ragged_fault trial_fault(const struct trial *trial)
 {
-    const struct recipe *recipe = &trial->recipe;
-    int64_t room = recipe->ragged == RAGGED_M ? recipe->m : recipe->k;
-    for (int group = 0; group < recipe->groups; group++) {
-        const int size = recipe->sizes[group % RECIPE_SIZES];
+    const struct scenario *scenario = &trial->scenario;
+    int64_t room = scenario->ragged == RAGGED_M ? scenario->m : scenario->k;
+    for (int group = 0; group < scenario->groups; group++) {
+        const int size = scenario->sizes[group % SCENARIO_SIZES];
         if (size < 0 || size > room)
             return (struct ragged_fault){true, group, size};
         room -= size;

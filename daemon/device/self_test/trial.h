@@ -1,4 +1,4 @@
-/* A recipe made real: its problems in the rig's arena, and the verdict on what a device made of
+/* A scenario made real: its problems in the rig's arena, and the verdict on what a device made of
  * them.
  *
  * Rows of A and columns of B repeat, with periods that divide no tile. So a large product has few
@@ -7,8 +7,8 @@
 #ifndef DAEMON_DEVICE_SELF_TEST_TRIAL_H
 #define DAEMON_DEVICE_SELF_TEST_TRIAL_H
 
-#include "daemon/device/self_test/recipe.h"
 #include "daemon/device/self_test/rig.h"
+#include "daemon/device/self_test/scenario.h"
 
 enum {
     TRIAL_ROW_PERIOD = 61,
@@ -16,15 +16,15 @@ enum {
 };
 
 struct trial {
-    struct recipe recipe;
-    struct problem problems[RECIPE_MOST_PROBLEMS];
+    struct scenario scenario;
+    struct problem problems[SCENARIO_MOST_PROBLEMS];
     int problem_count;
-    int64_t b_offsets[RECIPE_MOST_GROUPS];
+    int64_t b_offsets[SCENARIO_MOST_GROUPS];
     int64_t row_period;
 };
 
 /* Replaces the rig's arena. */
-void trial_init(struct trial *trial, struct rig *rig, const struct recipe *recipe);
+void trial_init(struct trial *trial, struct rig *rig, const struct scenario *scenario);
 
 /* Uploads, multiplies and downloads. */
 enum status trial_run(struct trial *trial, struct rig *rig, struct error *error);

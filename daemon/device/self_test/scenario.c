@@ -1,4 +1,4 @@
-#include "daemon/device/self_test/recipe.h"
+#include "daemon/device/self_test/scenario.h"
 
 #include <stdio.h>
 
@@ -43,7 +43,7 @@ enum {
           .sizes = {__VA_ARGS__})
 
 /* The simplest come first, since a fault in one explains those after it. */
-static const struct recipe recipes[] = {
+static const struct scenario scenarios[] = {
     DENSE("one stage", 64, 64, 32, EACH_LAYOUT),
     DENSE("whole tiles", 256, 256, 256, EACH_LAYOUT | EACH_OUTPUT),
     DENSE("one element", 1, 1, 1, EACH_LAYOUT | QUICK),
@@ -78,7 +78,7 @@ static const struct recipe recipes[] = {
     DENSE("twins", 300, 72, 400, NOISY | TWINS | WITH_BIAS | EACH_OUTPUT, .problems = 8),
     DENSE("long twins", 40, 40, 4200, NOISY | TWINS, .problems = 4),
     DENSE("short list", 150, 150, 150, WITH_ALL | QUICK, .problems = 3),
-    DENSE("long list", 300, 400, 200, WITH_ALL | D_ODD, .problems = RECIPE_MOST_PROBLEMS),
+    DENSE("long list", 300, 400, 200, WITH_ALL | D_ODD, .problems = SCENARIO_MOST_PROBLEMS),
     DENSE("mixed list", 100, 100, 100, WITH_ALL | MIXED_TYPES, .problems = TYPING_COUNT),
 
     CUT("ragged M", 600, 136, 150, EACH_LAYOUT | QUICK, RAGGED_M, 6, 3, 0, 270, 129, 0, 47),
@@ -88,7 +88,8 @@ static const struct recipe recipes[] = {
     CUT("ragged M list", 200, 136, 150, B_OFFSETS | EACH_LAYOUT | QUICK, RAGGED_M, 3, 90, 7, 103),
     CUT("ragged M empty", 40, 24, 24, WITH_BIAS, RAGGED_M, 2, 0, 0),
     CUT("ragged M no product", 40, 24, 24, WITHOUT_PRODUCT | WITH_ALL, RAGGED_M, 2, 9, 20),
-    CUT("ragged M groups", 3100, 16, 24, 0, RAGGED_M, RECIPE_MOST_GROUPS, 1, 0, 5, 2, 0, 0, 11, 3),
+    CUT("ragged M groups", 3100, 16, 24, 0, RAGGED_M, SCENARIO_MOST_GROUPS, 1, 0, 5, 2, 0, 0, 11,
+        3),
     CUT("ragged M noise", 400, 72, 300, NOISY, RAGGED_M, 3, 10, 300, 90),
     CUT("ragged M negative", 40, 24, 24, QUICK, RAGGED_M, 3, 9, -1, 20),
     CUT("ragged M too long", 40, 24, 24, SIZES_INT64, RAGGED_M, 3, 9, 20, 12),
@@ -99,14 +100,14 @@ static const struct recipe recipes[] = {
     CUT("ragged K NaN", 70, 72, 210, NAN_NEIGHBOURS | EACH_LAYOUT, RAGGED_K, 5, 1, 1, 67, 30, 99),
     CUT("ragged K empty", 128, 128, 128, 0, RAGGED_K, 2, 0, 128),
     CUT("ragged K no product", 40, 24, 30, WITHOUT_PRODUCT | WITH_ALL, RAGGED_K, 2, 9, 20),
-    CUT("ragged K groups", 8, 16, 3100, 0, RAGGED_K, RECIPE_MOST_GROUPS, 1, 0, 5, 2, 0, 0, 11, 3),
+    CUT("ragged K groups", 8, 16, 3100, 0, RAGGED_K, SCENARIO_MOST_GROUPS, 1, 0, 5, 2, 0, 0, 11, 3),
     CUT("ragged K noise", 140, 72, 600, NOISY, RAGGED_K, 2, 299, 301),
     CUT("ragged K negative", 40, 24, 40, SIZES_INT64, RAGGED_K, 3, 9, 20, -7),
     CUT("ragged K too long", 40, 24, 40, QUICK, RAGGED_K, 3, 9, INT32_MAX, 1),
 };
 
 struct walk {
-    bool (*visit)(const struct recipe *recipe, void *context);
+    bool (*visit)(const struct scenario *scenario, void *context);
     void *context;
     bool quick, going;
     unsigned turn;
@@ -117,7 +118,7 @@ static unsigned layout_traits(uint64_t number)
     return (number & 1 ? 0 : B_COLUMNS) | (number & 2 ? A_COLUMNS : 0);
 }
 
-static void walk_recipe(struct walk *walk, const struct recipe *template)
+static void walk_scenario(struct walk *walk, const struct scenario *template)
 {
     const unsigned traits = template->traits;
     if (walk->quick && !(traits & QUICK))
@@ -126,24 +127,24 @@ static void walk_recipe(struct walk *walk, const struct recipe *template)
     for (int t = 0; t < typing_count; t++) {
         const bool each = traits & EACH_LAYOUT && !walk->quick && t < USUAL_TYPINGS;
         for (unsigned layout = 0; layout < (each ? 4 : 1) && walk->going; layout++) {
-            struct recipe recipe = *template;
-            recipe.typing = typings[t];
-            recipe.traits |= layout_traits(each ? layout : walk->turn++);
-            walk->going = walk->visit(&recipe, walk->context);
+            struct scenario scenario = *template;
+            scenario.typing = typings[t];
+            scenario.traits |= layout_traits(each ? layout : walk->turn++);
+            walk->going = walk->visit(&scenario, walk->context);
         }
     }
 }
 
-void recipes_visit(bool quick, bool (*visit)(const struct recipe *recipe, void *context),
-                   void *context)
+void scenarios_visit(bool quick, bool (*visit)(const struct scenario *scenario, void *context),
+                     void *context)
 {
     struct walk walk = {visit, context, quick, true, 0};
-    for (size_t i = 0; i < sizeof recipes / sizeof *recipes; i++)
-        walk_recipe(&walk, &recipes[i]);
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
+        walk_scenario(&walk, &scenarios[i]);
 
     /* The sm90 kernels have a loop for each height of tile. */
     for (int height = TILE_HEIGHT_STEP; height <= TALLEST_TILE; height += TILE_HEIGHT_STEP)
-        walk_recipe(&walk, &(struct recipe)DENSE("height", height - 3, 72, 140, EACH_LAYOUT));
+        walk_scenario(&walk, &(struct scenario)DENSE("height", height - 3, 72, 140, EACH_LAYOUT));
 }
 
 static int length_up_to(int most, uint64_t bits)
@@ -151,31 +152,31 @@ static int length_up_to(int most, uint64_t bits)
     return 1 + (int)(bits % (uint64_t)most);
 }
 
-struct recipe recipe_member(const struct recipe *recipe, int index)
+struct scenario scenario_member(const struct scenario *scenario, int index)
 {
-    struct recipe member = *recipe;
+    struct scenario member = *scenario;
     if (index == 0)
         return member;
-    member.m = length_up_to(recipe->m, scramble(index, 0));
+    member.m = length_up_to(scenario->m, scramble(index, 0));
     member.traits ^= layout_traits((unsigned)index + 1);
-    if (recipe->traits & TWINS) {
+    if (scenario->traits & TWINS) {
         member.traits |= index % 3 == 0 ? D_ODD : 0;
         return member;
     }
-    member.n = length_up_to(recipe->n, scramble(index, 1));
+    member.n = length_up_to(scenario->n, scramble(index, 1));
     member.n += index % 2 ? 0 : -member.n & 7;
-    member.k = length_up_to(recipe->k, scramble(index, 2));
+    member.k = length_up_to(scenario->k, scramble(index, 2));
     member.traits &= (unsigned)scramble(index, 3) | ~(unsigned)(WITH_ALL | D_ODD);
-    if (recipe->traits & MIXED_TYPES)
+    if (scenario->traits & MIXED_TYPES)
         member.typing = typings[index % TYPING_COUNT];
     return member;
 }
 
-void recipe_describe(const struct recipe *recipe, char *text, size_t size)
+void scenario_describe(const struct scenario *scenario, char *text, size_t size)
 {
-    const struct typing *typing = &recipe->typing;
-    snprintf(text, size, "%s %s*%s=%s A:%s B:%s %dx%dx%d", recipe->name,
+    const struct typing *typing = &scenario->typing;
+    snprintf(text, size, "%s %s*%s=%s A:%s B:%s %dx%dx%d", scenario->name,
              typing->tf32 ? "tf32" : element_name(typing->a), element_name(typing->b),
-             element_name(typing->d), recipe->traits & A_COLUMNS ? "cols" : "rows",
-             recipe->traits & B_COLUMNS ? "cols" : "rows", recipe->m, recipe->n, recipe->k);
+             element_name(typing->d), scenario->traits & A_COLUMNS ? "cols" : "rows",
+             scenario->traits & B_COLUMNS ? "cols" : "rows", scenario->m, scenario->n, scenario->k);
 }

@@ -2,6 +2,7 @@
  * fail each kind of wrong result. */
 #include <string.h>
 
+#include "daemon/device/cuda_self_test.h"
 #include "daemon/device/self_test/copies.h"
 #include "daemon/device/self_test/trial.h"
 #include "proto/number.h"
@@ -30,17 +31,17 @@ static void teardown(void)
     rig.device->ops->destroy(rig.device);
 }
 
-static void run(const struct recipe *recipe)
+static void run(const struct scenario *scenario)
 {
-    trial_init(&trial, &rig, recipe);
+    trial_init(&trial, &rig, scenario);
     ck_assert_msg(trial_run(&trial, &rig, &error) == STATUS_OK, "%s", error.message);
 }
 
-static bool expect_pass(const struct recipe *recipe, void *count)
+static bool expect_pass(const struct scenario *scenario, void *count)
 {
     char title[128];
-    recipe_describe(recipe, title, sizeof title);
-    run(recipe);
+    scenario_describe(scenario, title, sizeof title);
+    run(scenario);
     ck_assert_msg(trial_judge(&trial, &rig, &error) == STATUS_OK, "%s: %s", title, error.message);
     ++*(int *)count;
     return true;
@@ -49,7 +50,7 @@ static bool expect_pass(const struct recipe *recipe, void *count)
 START_TEST(the_cpu_device_passes_every_product)
 {
     int count = 0;
-    recipes_visit(false, expect_pass, &count);
+    scenarios_visit(false, expect_pass, &count);
     ck_assert_int_gt(count, 1000);
 }
 END_TEST
@@ -64,12 +65,12 @@ END_TEST
 /* Runs a small product, and returns its D for the test to spoil. */
 static struct matrix run_small(unsigned traits, int problems)
 {
-    run(&(struct recipe){.m = 70,
-                         .n = 80,
-                         .k = 90,
-                         .traits = traits,
-                         .problems = problems,
-                         .typing = {ELEMENT_BF16, ELEMENT_BF16, ELEMENT_F32, false}});
+    run(&(struct scenario){.m = 70,
+                           .n = 80,
+                           .k = 90,
+                           .traits = traits,
+                           .problems = problems,
+                           .typing = {ELEMENT_BF16, ELEMENT_BF16, ELEMENT_F32, false}});
     return rig_view(&rig, rig.after, &trial.problems[problems - 1].d);
 }
 
@@ -123,6 +124,15 @@ START_TEST(a_fault_without_a_cause_fails)
 }
 END_TEST
 
+START_TEST(a_missing_gpu_is_not_found)
+{
+    ck_assert_int_eq(cuda_self_test(4096, stdout, &error), STATUS_NOT_FOUND);
+    ck_assert_msg(strstr(error.message, "CUDA") || strstr(error.message, "driver") ||
+                      strstr(error.message, "cuda:4096"),
+                  "%s", error.message);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("cases");
@@ -135,6 +145,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_write_past_a_row_fails);
     tcase_add_test(cases, twins_one_bit_apart_fail);
     tcase_add_test(cases, a_fault_without_a_cause_fails);
+    tcase_add_test(cases, a_missing_gpu_is_not_found);
     Suite *suite = suite_create("self_test");
     suite_add_tcase(suite, cases);
     return suite;

@@ -1,6 +1,6 @@
 /* The products that the self-test tries. */
-#ifndef DAEMON_DEVICE_SELF_TEST_RECIPE_H
-#define DAEMON_DEVICE_SELF_TEST_RECIPE_H
+#ifndef DAEMON_DEVICE_SELF_TEST_SCENARIO_H
+#define DAEMON_DEVICE_SELF_TEST_SCENARIO_H
 
 #include "kernels/problem.h"
 
@@ -45,31 +45,31 @@ enum trait {
 };
 
 enum {
-    RECIPE_MOST_PROBLEMS = 40,
-    RECIPE_MOST_GROUPS = 1100,
-    RECIPE_SIZES = 8
+    SCENARIO_MOST_PROBLEMS = 40,
+    SCENARIO_MOST_GROUPS = 1100,
+    SCENARIO_SIZES = 8
 };
 
-struct recipe {
+struct scenario {
     const char *name;
     int m, n, k;
     unsigned traits;
     enum activation activation;
     enum ragged ragged;
     int groups;
-    int sizes[RECIPE_SIZES]; /* Repeated where there are more groups. */
-    int problems;            /* Where more than 1, a list with shapes up to m, n and k. */
+    int sizes[SCENARIO_SIZES]; /* Repeated where there are more groups. */
+    int problems;              /* Where more than 1, a list with shapes up to m, n and k. */
     struct typing typing;
 };
 
-/* Calls `visit` for each recipe, or for a few small ones, until it returns false. */
-void recipes_visit(bool quick, bool (*visit)(const struct recipe *recipe, void *context),
-                   void *context);
+/* Calls `visit` for each scenario, or for a few small ones, until it returns false. */
+void scenarios_visit(bool quick, bool (*visit)(const struct scenario *scenario, void *context),
+                     void *context);
 
-/* Problem `index` of a recipe, as a recipe for one. */
-struct recipe recipe_member(const struct recipe *recipe, int index);
+/* Problem `index` of a scenario, as a scenario for one. */
+struct scenario scenario_member(const struct scenario *scenario, int index);
 
 /* Such as "edges bf16*bf16=f32 A:rows B:cols 130x70x33". */
-void recipe_describe(const struct recipe *recipe, char *text, size_t size);
+void scenario_describe(const struct scenario *scenario, char *text, size_t size);
 
 #endif

@@ -1,0 +1,1 @@
+gemmd_add_tests(unit_cuda gemmd_device Threads::Threads)

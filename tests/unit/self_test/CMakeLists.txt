@@ -1,1 +1,0 @@
-gemmd_add_tests(unit_self_test gemmd_device)
