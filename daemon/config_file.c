@@ -46,15 +46,12 @@ static bool read_line(struct reader *reader, char *line, size_t size)
     return !reader->error.status && (c != EOF || length > 0);
 }
 
-/* A key in Z85 may start with '#', so only a '#' that stands alone starts a comment. */
+/* A key in Z85 may hold a '#', but neither as its first character nor after a blank. */
 static void cut_comment(char *line)
 {
     for (char *at = line; *at; at++)
-        if (isblank((unsigned char)at[0]) &&
-            (at[1] == ';' || (at[1] == '#' && strchr(BLANKS, at[2])))) {
-            *at = '\0';
-            return;
-        }
+        if (isblank((unsigned char)at[0]) && (at[1] == '#' || at[1] == ';'))
+            at[1] = '\0';
 }
 
 static enum status enter_section(struct reader *reader, char *header, struct error *error)

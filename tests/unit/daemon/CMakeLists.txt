@@ -1,0 +1,1 @@
+gemmd_add_tests(unit gemmd_config gemmd_report)
