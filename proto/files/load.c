@@ -29,6 +29,7 @@ static const char *advice_for(const char *start)
         {"\x80\x02", "a Python pickle; save .npy or safetensors"},
         {"\x80\x04", "a Python pickle; save .npy or safetensors"},
         {"\x1f\x8b", "compressed; unpack it with gunzip"},
+        {"%%MatrixMarket", "Matrix Market; save .npy or delimited text"},
         {"GGUF", "GGUF; use the model's safetensors files"},
         {"\x89HDF", "HDF5; save .npy or safetensors"},
         {"MATLAB ", "a MAT-file; save .npy or safetensors"},

@@ -1,0 +1,88 @@
+#include "client/cli/text/cell.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NUMBER_BYTES = 400 /* The largest double, written without an exponent. */
+};
+
+bool cell_is_among(struct cell cell, const char *const *words)
+{
+    for (; *words; words++)
+        if (strlen(*words) == cell.length && strncasecmp(cell.text, *words, cell.length) == 0)
+            return true;
+    return false;
+}
+
+bool cell_is_digits(struct cell cell)
+{
+    return strspn(cell.text, "0123456789") >= cell.length;
+}
+
+/* Closes up 12,345,678. Any other use of the mark stays, and then fails to parse. */
+static void ungroup(char *digits, char decimal)
+{
+    const size_t lead = strspn(digits, "0123456789");
+    const char mark = digits[lead];
+    if (lead < 1 || lead > 3 || digits[0] == '0' || !mark || mark == decimal ||
+        !strchr("., '", mark))
+        return;
+    for (char *at = digits + lead; *at == mark && strspn(at + 1, "0123456789") == 3; at += 3)
+        memmove(at, at + 1, strlen(at));
+}
+
+bool cell_parse(struct cell cell, char decimal, bool grouped, double *value)
+{
+    static const char *const specials[] = {"inf", "infinity", "nan", NULL};
+    char text[NUMBER_BYTES], *end;
+    if (cell.length == 0 || cell.length >= sizeof text)
+        return false;
+    *(char *)mempcpy(text, cell.text, cell.length) = '\0';
+    char *digits = text + (text[0] == '-' || text[0] == '+');
+    const bool special = isalpha((unsigned char)*digits) &&
+                         cell_is_among((struct cell){digits, strlen(digits)}, specials);
+    if (grouped)
+        ungroup(digits, decimal);
+    for (char *at = digits; *at && !special; at++) {
+        if (*at == decimal)
+            *at = '.';
+        else if (*at == 'd' || *at == 'D')
+            *at = 'e';
+        else if (!isdigit((unsigned char)*at) && !strchr("eE+-", *at))
+            return false;
+    }
+    *value = strtod(text, &end);
+    return *end == '\0' && (special || isfinite(*value));
+}
+
+bool cell_is_word(struct cell cell)
+{
+    static const char *const values[] = {"inf",  "infinity", "nan",  "na",    "n/a",     "<na>",
+                                         "null", "none",     "true", "false", "missing", NULL};
+    size_t at = 0;
+    while (at < cell.length && !isalnum((unsigned char)cell.text[at]))
+        at++;
+    if (at == cell.length) /* It may be a word of another script. */
+        return cell.length > 3 && (unsigned char)cell.text[0] >= 0x80;
+    if (cell.text[0] == '#' && at == 1)
+        return false;
+    const struct cell unsigned_part = {cell.text + at, cell.length - at};
+    if (cell_is_among(cell, values) || cell_is_among(unsigned_part, values))
+        return false;
+    /* Three bytes may be a currency's sign or a dash, but more are the start of a word. */
+    return isalpha((unsigned char)cell.text[at]) || (at > 4 && (unsigned char)cell.text[0] >= 0x80);
+}
+
+struct quotation cell_quote(struct cell cell)
+{
+    struct quotation quotation = {""};
+    const size_t room = sizeof quotation.text - sizeof "...";
+    for (size_t i = 0; i < cell.length && i < room; i++)
+        quotation.text[i] = *(isprint((unsigned char)cell.text[i]) ? &cell.text[i] : "?");
+    if (cell.length > room)
+        memcpy(quotation.text + room, "...", 3);
+    return quotation;
+}

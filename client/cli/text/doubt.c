@@ -1,0 +1,167 @@
+/* Files in which every cell parses, and yet the matrix may not be the one that was meant. */
+#include "client/cli/text/layout.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct sighting {
+    struct cell cell;
+    size_t line; /* 0 for none. */
+};
+
+struct survey {
+    struct sighting point, comma;   /* The first number with each mark. */
+    bool plain_point, plain_comma;  /* One has it where it cannot part thousands. */
+    struct sighting leading_zero;   /* Such as the 05 of 1,05. */
+    bool integers_then_digits_only; /* Every row is like -1,5. */
+};
+
+static void note(struct sighting *sighting, struct cell cell, const struct line *line)
+{
+    if (!sighting->line)
+        *sighting = (struct sighting){cell, line->number};
+}
+
+static void survey_cell(struct survey *survey, struct cell cell, size_t column,
+                        const struct line *line)
+{
+    double value;
+    if (column > 0 && cell.length > 1 && cell.text[0] == '0' && cell_is_digits(cell))
+        note(&survey->leading_zero, cell, line);
+    if (column > 0 && !cell_is_digits(cell))
+        survey->integers_then_digits_only = false;
+    if (memchr(cell.text, '.', cell.length)) {
+        survey->integers_then_digits_only = false;
+        note(&survey->point, cell, line);
+        survey->plain_point = survey->plain_point || !cell_parse(cell, ',', true, &value);
+    }
+    if (memchr(cell.text, ',', cell.length) && !cell_is_word(cell)) {
+        note(&survey->comma, cell, line);
+        survey->plain_comma = survey->plain_comma || !cell_parse(cell, '.', true, &value);
+    }
+}
+
+static struct survey survey_rows(const struct layout *layout)
+{
+    struct survey survey = {.integers_then_digits_only = true};
+    for (const struct line *row = layout->rows; row < layout->rows + layout->row_count; row++) {
+        const char *rest = layout_cells(layout, row);
+        struct cell cell;
+        for (size_t column = 0; cell_next(&rest, layout->delimiter, &cell); column++)
+            survey_cell(&survey, cell, column, row);
+    }
+    return survey;
+}
+
+static enum status settle_decimal(struct layout *layout, const struct survey *survey,
+                                  struct error *error)
+{
+    const char *file = layout->options->file;
+    if (layout->options->decimal != TEXT_DETECT) {
+        layout->decimal = (char)layout->options->decimal;
+        return STATUS_OK;
+    }
+    layout->decimal = survey->comma.line ? ',' : '.';
+    if (survey->comma.line && survey->point.line)
+        return failure(error, STATUS_INVALID,
+                       "line %zu has a comma in '%s' and line %zu a point in '%s'; say which is "
+                       "the decimal mark with --decimal %s=point or =comma",
+                       survey->comma.line, cell_quote(survey->comma.cell).text, survey->point.line,
+                       cell_quote(survey->point.cell).text, file);
+
+    /* Semicolons come from countries that write 1.234,5. */
+    const bool semicolons = layout->delimiter == ';';
+    const struct sighting *mark = survey->comma.line ? &survey->comma : &survey->point;
+    const bool doubtful = survey->comma.line
+                              ? !semicolons && (!survey->plain_comma || layout->delimiter == ' ')
+                              : semicolons && survey->point.line && !survey->plain_point;
+    if (doubtful)
+        return failure(error, STATUS_INVALID,
+                       "line %zu: the mark in '%s' may or may not start decimals; say which mark "
+                       "does with --decimal %s=point or =comma",
+                       mark->line, cell_quote(mark->cell).text, file);
+    return STATUS_OK;
+}
+
+/* Commas part columns, unless something in the file says that they may lie within numbers. */
+static enum status doubt_commas(const struct layout *layout, const struct survey *survey,
+                                struct error *error)
+{
+    if (layout->delimiter != ',' || layout->options->delimiter != TEXT_DETECT)
+        return STATUS_OK;
+    size_t line = survey->leading_zero.line;
+    if (!line && layout->column_count == 2 && survey->integers_then_digits_only && layout->header &&
+        layout_count_cells(layout, layout->header) == 1)
+        line = layout->rows->number;
+    if (!line)
+        return STATUS_OK;
+    return failure(error, STATUS_INVALID,
+                   "line %zu: a comma may part columns or lie within a number; say which with "
+                   "--delimiter %s=comma or --decimal %s=comma",
+                   line, layout->options->file, layout->options->file);
+}
+
+/* pandas calls unnamed columns 0, 1, 2..., and leaves an empty cell above its index. */
+static enum status doubt_first_row(const struct layout *layout, struct error *error)
+{
+    if (layout->options->skip_lines != TEXT_DETECT || layout->header || layout->row_count < 2 ||
+        layout->column_count < 2)
+        return STATUS_OK;
+    const char *rest = layout_cells(layout, layout->rows), *file = layout->options->file;
+    size_t count = 0;
+    bool indexed = false;
+    for (struct cell cell; cell_next(&rest, layout->delimiter, &cell);) {
+        char label[24];
+        snprintf(label, sizeof label, "%zu", count);
+        if (cell.length == 0 && count == 0 && !indexed)
+            indexed = true;
+        else if (cell_is_among(cell, (const char *const[]){label, NULL}))
+            count++;
+        else
+            return STATUS_OK;
+    }
+    const size_t line = layout->rows->number;
+    if (indexed)
+        return failure(error, STATUS_INVALID,
+                       "line %zu numbers the columns, beside an index; drop both with "
+                       "--skip-lines %s=%zu --skip-columns %s=1",
+                       line, file, line, file);
+    return failure(error, STATUS_INVALID,
+                   "line %zu counts from 0, so it may be a header; drop it with --skip-lines "
+                   "%s=%zu, or keep it with =%zu",
+                   line, file, line, line - 1);
+}
+
+/* R leaves out the name of a column of row names; pandas and people leave it empty or say so. */
+static enum status doubt_first_column(const struct layout *layout, struct error *error)
+{
+    static const char *const names[] = {"",   "id",  "index",      "idx", "row",
+                                        "no", "no.", "unnamed: 0", NULL};
+    if (layout->options->skip_columns != TEXT_DETECT || !layout->header || layout->column_count < 2)
+        return STATUS_OK;
+    const char *rest = layout->header->text, *first_row = layout->rows->text;
+    struct cell name, label;
+    if (!cell_next(&rest, layout->delimiter, &name) ||
+        !cell_next(&first_row, layout->delimiter, &label))
+        return STATUS_OK;
+    const size_t count = layout_count_cells(layout, layout->header);
+    const bool counts = cell_is_among(label, (const char *const[]){"0", "1", NULL});
+    const bool quoted = layout->header->text[0] == '"';
+    if (count == layout->column_count
+            ? !cell_is_among(name, names)
+            : count != layout->column_count - 1 || !counts || (count == 1 && !quoted))
+        return STATUS_OK;
+    return failure(error, STATUS_INVALID,
+                   "by line %zu, the first column may label the rows; drop it with --skip-columns "
+                   "%s=1, or keep it with =0",
+                   layout->header->number, layout->options->file);
+}
+
+enum status layout_settle(struct layout *layout, struct error *error)
+{
+    const struct survey survey = survey_rows(layout);
+    if (doubt_first_row(layout, error) || doubt_first_column(layout, error) ||
+        doubt_commas(layout, &survey, error))
+        return STATUS_INVALID;
+    return settle_decimal(layout, &survey, error);
+}

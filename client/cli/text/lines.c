@@ -1,0 +1,137 @@
+#include "client/cli/text/lines.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+
+static enum status no_memory(struct error *error)
+{
+    return failure(error, STATUS_NO_MEMORY, "no memory for its text");
+}
+
+/* What Excel calls Unicode text, and what Windows PowerShell writes. */
+static enum status decode_utf16(char **text, size_t *length, struct error *error)
+{
+    size_t room = 2 * *length, left = *length;
+    char *decoded = calloc(room + 1, 1), *from = *text, *to = decoded;
+    if (!decoded)
+        return no_memory(error);
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    bool valid = false;
+    if ((intptr_t)decoder != -1) {
+        valid = iconv(decoder, &from, &left, &to, &room) != (size_t)-1;
+        iconv_close(decoder);
+    }
+    free(*text);
+    *text = decoded;
+    *length = (size_t)(to - decoded);
+    return valid ? STATUS_OK : failure(error, STATUS_INVALID, "it is not valid UTF-16");
+}
+
+/* Spells in ASCII what matters to a number, and ends each line with '\n'. */
+static void simplify(char *text)
+{
+    static const char *const forms[][2] = {
+        {"\r\n", "\n"},  {"\r", "\n"},    {"\x1a", ""},    {"\ufeff", ""},
+        {"\u00a0", " "}, {"\u202f", " "}, {"\u2212", "-"},
+    };
+    const size_t count = sizeof forms / sizeof *forms;
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t i = *from >= ' ' && *from <= '~' ? count : 0;
+        while (i < count && strncmp(from, forms[i][0], strlen(forms[i][0])) != 0)
+            i++;
+        if (i == count) {
+            *to++ = *from++;
+        } else {
+            from += strlen(forms[i][0]);
+            to = mempcpy(to, forms[i][1], strlen(forms[i][1]));
+        }
+    }
+    *to = '\0';
+}
+
+/* A spreadsheet's "#N/A" or "####" stands where a number was, and starts no comment. */
+static bool is_blank_or_comment(const char *line)
+{
+    line += strspn(line, " \t");
+    if (line[0] == '#' && !isupper((unsigned char)line[1]) && line[1] != '#')
+        return true;
+    return line[strspn(line, " \t,;|")] == '\0';
+}
+
+static enum status split(struct lines *lines, size_t skip, struct error *error)
+{
+    size_t most = 1;
+    for (const char *at = lines->text; (at = strchr(at, '\n')); at++)
+        most++;
+    if (!(lines->list = calloc(most, sizeof *lines->list)))
+        return no_memory(error);
+    char *rest = lines->text;
+    for (size_t number = 1; rest; number++) {
+        const char *text = strsep(&rest, "\n");
+        if (number > skip && !is_blank_or_comment(text))
+            lines->list[lines->count++] = (struct line){text, number};
+    }
+    return STATUS_OK;
+}
+
+enum status lines_read(struct lines *lines, const struct input *input, size_t skip,
+                       struct error *error)
+{
+    *lines = (struct lines){0};
+    size_t length = input->size_bytes;
+    enum status status = input_read_text(input, 0, length, &lines->text, error);
+    if (status)
+        return status;
+    if (strncmp(lines->text, "\xff\xfe", 2) == 0 || strncmp(lines->text, "\xfe\xff", 2) == 0)
+        status = decode_utf16(&lines->text, &length, error);
+    if (status)
+        return status;
+    if (strlen(lines->text) != length)
+        return failure(error, STATUS_INVALID,
+                       "this is not .npy, safetensors or text: byte %zu is zero",
+                       strlen(lines->text));
+    simplify(lines->text);
+    return split(lines, skip, error);
+}
+
+void lines_fini(struct lines *lines)
+{
+    free(lines->text);
+    free(lines->list);
+}
+
+static bool is_delimiter(char c, char delimiter)
+{
+    return c == delimiter || (delimiter == ' ' && c == '\t');
+}
+
+static struct cell trimmed(const char *start, const char *end)
+{
+    while (start < end && isblank((unsigned char)*start))
+        start++;
+    while (start < end && isblank((unsigned char)end[-1]))
+        end--;
+    return (struct cell){start, (size_t)(end - start)};
+}
+
+bool cell_next(const char **rest, char delimiter, struct cell *cell)
+{
+    const char *start = *rest, *end = start;
+    while (*end == delimiter || isblank((unsigned char)*end))
+        end++;
+    if (*end == '\0')
+        return false;
+    if (delimiter == ' ')
+        start = end;
+    bool quoted = false;
+    for (end = start; *end && (quoted || !is_delimiter(*end, delimiter)); end++)
+        quoted ^= *end == '"';
+    *rest = end + (*end != '\0');
+    *cell = trimmed(start, end);
+    if (cell->length >= 2 && cell->text[0] == '"' && cell->text[cell->length - 1] == '"')
+        *cell = trimmed(cell->text + 1, cell->text + cell->length - 1);
+    return true;
+}
