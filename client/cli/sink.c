@@ -1,7 +1,6 @@
 #include "client/cli/sink.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -111,23 +110,13 @@ static enum status write_npy(struct checkpoint *content, struct error *error)
     return STATUS_OK;
 }
 
-static enum status write_safetensors(const struct checkpoint *content, struct error *error)
-{
-    struct safetensors_header header;
-    if (safetensors_header_create(content, NULL, &header, error))
-        return error->status;
-    safetensors_write(&sink.output, &header, content);
-    free(header.bytes);
-    return STATUS_OK;
-}
-
 enum status sink_commit(struct checkpoint *content, struct error *error)
 {
     enum status status = STATUS_OK;
     if (sink.format == FORMAT_NPY)
         status = write_npy(content, error);
     else if (sink.format == FORMAT_SAFETENSORS)
-        status = write_safetensors(content, error);
+        status = safetensors_save(&sink.output, content, error);
     else
         text_write(&sink.output, &content->arrays->shape, content->data, sink.delimiter);
     if (status || output_commit(&sink.output, false, error))

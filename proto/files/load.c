@@ -47,17 +47,6 @@ static bool is_safetensors(const char *start)
     return memcmp(start + 4, "\0\0\0\0", 4) == 0 && start[8] && strchr("{ \t\r\n", start[8]);
 }
 
-static enum status read_safetensors(const struct input *input, const char *only,
-                                    struct checkpoint *checkpoint, struct error *error)
-{
-    struct safetensors file;
-    enum status status = safetensors_open(&file, input, error);
-    if (!status)
-        status = safetensors_read(&file, only, checkpoint, error);
-    safetensors_fini(&file);
-    return status;
-}
-
 static enum status read_by_content(const struct input *input, const char *path,
                                    const struct load_options *options,
                                    struct checkpoint *checkpoint, struct error *error)
@@ -69,7 +58,7 @@ static enum status read_by_content(const struct input *input, const char *path,
                    input->size_bytes < START_BYTES ? input->size_bytes : START_BYTES, error))
         return error->status;
     if (is_safetensors(start))
-        return read_safetensors(input, options->only, checkpoint, error);
+        return safetensors_load(input, options->only, checkpoint, error);
     if (start[strspn(start, " \t\r\n")] == '{')
         return shards_read(input, path, options->only, checkpoint, error);
     if (advice_for(start))

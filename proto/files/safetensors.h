@@ -51,6 +51,10 @@ enum status safetensors_fill(const struct safetensors *file, struct checkpoint *
 enum status safetensors_read(struct safetensors *file, const char *only,
                              struct checkpoint *checkpoint, struct error *error);
 
+/* The same from a file that is not yet open. */
+enum status safetensors_load(const struct input *input, const char *only,
+                             struct checkpoint *checkpoint, struct error *error);
+
 /* Such as "BF16". */
 const char *safetensors_type_name(enum element type);
 
@@ -66,5 +70,9 @@ enum status safetensors_header_create(const struct checkpoint *checkpoint,
 
 void safetensors_write(struct output *output, const struct safetensors_header *header,
                        const struct checkpoint *checkpoint);
+
+/* Both steps, with no metadata. */
+enum status safetensors_save(struct output *output, const struct checkpoint *checkpoint,
+                             struct error *error);
 
 #endif

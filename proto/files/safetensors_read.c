@@ -237,3 +237,14 @@ enum status safetensors_read(struct safetensors *file, const char *only,
         return error->status;
     return safetensors_fill(file, checkpoint, error);
 }
+
+enum status safetensors_load(const struct input *input, const char *only,
+                             struct checkpoint *checkpoint, struct error *error)
+{
+    struct safetensors file;
+    enum status status = safetensors_open(&file, input, error);
+    if (!status)
+        status = safetensors_read(&file, only, checkpoint, error);
+    safetensors_fini(&file);
+    return status;
+}

@@ -105,3 +105,14 @@ void safetensors_write(struct output *output, const struct safetensors_header *h
     for (const struct array *array; (array = next_array(checkpoint, &step));)
         output_write(output, checkpoint->data + array->offset_bytes, array->size_bytes);
 }
+
+enum status safetensors_save(struct output *output, const struct checkpoint *checkpoint,
+                             struct error *error)
+{
+    struct safetensors_header header;
+    const enum status status = safetensors_header_create(checkpoint, NULL, &header, error);
+    if (!status)
+        safetensors_write(output, &header, checkpoint);
+    free(header.bytes);
+    return status;
+}

@@ -58,22 +58,25 @@ bool cell_parse(struct cell cell, char decimal, bool grouped, double *value)
     return *end == '\0' && (special || isfinite(*value));
 }
 
+/* In UTF-8, signs such as those of currencies start with 0xc2, 0xe2 or 0xef. */
+static bool starts_letter(char c)
+{
+    const unsigned char byte = (unsigned char)c;
+    return isalpha(byte) || (byte > 0xc2 && byte != 0xe2 && byte != 0xef);
+}
+
 bool cell_is_word(struct cell cell)
 {
     static const char *const values[] = {"inf",  "infinity", "nan",  "na",    "n/a",     "<na>",
                                          "null", "none",     "true", "false", "missing", NULL};
     size_t at = 0;
-    while (at < cell.length && !isalnum((unsigned char)cell.text[at]))
-        at++;
-    if (at == cell.length) /* It may be a word of another script. */
-        return cell.length > 3 && (unsigned char)cell.text[0] >= 0x80;
-    if (cell.text[0] == '#' && at == 1)
+    while (at < cell.length && !starts_letter(cell.text[at]))
+        if (isdigit((unsigned char)cell.text[at++]))
+            return false;
+    if (at == cell.length || (at == 1 && cell.text[0] == '#'))
         return false;
-    const struct cell unsigned_part = {cell.text + at, cell.length - at};
-    if (cell_is_among(cell, values) || cell_is_among(unsigned_part, values))
-        return false;
-    /* Three bytes may be a currency's sign or a dash, but more are the start of a word. */
-    return isalpha((unsigned char)cell.text[at]) || (at > 4 && (unsigned char)cell.text[0] >= 0x80);
+    return !cell_is_among(cell, values) &&
+           !cell_is_among((struct cell){cell.text + at, cell.length - at}, values);
 }
 
 struct quotation cell_quote(struct cell cell)

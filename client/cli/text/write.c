@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +15,6 @@ enum {
 static int format_real(char *text, double value, bool single)
 {
     const int most = single ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
-    if (isnan(value))
-        return snprintf(text, NUMBER_BYTES, "nan");
     for (int digits = single ? FLT_DIG : DBL_DIG;; digits++) {
         const int length = snprintf(text, NUMBER_BYTES, "%.*g", digits, value);
         const double back = strtod(text, NULL);
