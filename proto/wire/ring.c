@@ -64,6 +64,11 @@ bool ring_is_readable(const struct ring *ring)
     return atomic_load(&ring->memory->written) != ring->position;
 }
 
+bool ring_is_writable(const struct ring *ring)
+{
+    return atomic_load(&ring->memory->written) - atomic_load(&ring->memory->read) != RING_BYTES;
+}
+
 bool ring_sleep_read(struct ring *ring)
 {
     atomic_store(&ring->memory->reader_asleep, 1);

@@ -66,6 +66,9 @@ bool ring_commit_write(struct ring *ring);
 
 bool ring_is_readable(const struct ring *ring);
 
+/* As of the last commit. It reads only the shared memory, so any thread may ask. */
+bool ring_is_writable(const struct ring *ring);
+
 /* Ask for a doorbell when there are bytes, or room. False when there already are: do not sleep. */
 bool ring_sleep_read(struct ring *ring);
 bool ring_sleep_write(struct ring *ring);

@@ -1,0 +1,202 @@
+#include "client/lib/wait.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "client/lib/alarm.h"
+#include "client/lib/session.h"
+
+/* A small product takes tens of microseconds, and a sleep and its wake-up cost as much again. After
+ * SPIN_ALONE_NS, and from the start where CPUs are few, the spin gives way to other threads. */
+#define SPIN_NS (250 * MICROSECOND_NS)
+#define SPIN_ALONE_NS (60 * MICROSECOND_NS)
+
+enum {
+    FEW_CPUS = 4,
+    LOOKS_PER_CLOCK = 16,
+    BLIND_SLEEP_MS = 1 /* Without an alarm, nobody can wake the watcher. */
+};
+
+struct waiter {
+    wait_condition *holds;
+    const void *subject;
+
+    struct list node; /* In the connection's waiters. */
+    pthread_cond_t signal;
+
+    atomic_bool woken; /* As the watcher. */
+    bool asleep;
+    int alarm;
+};
+
+static void wake_watcher(struct waiter *watcher)
+{
+    if (!atomic_exchange(&watcher->woken, true) && watcher->asleep)
+        alarm_ring(watcher->alarm);
+}
+
+static void wake_satisfied(struct gemmd *connection)
+{
+    struct waiter *watcher = connection->watcher;
+    if (watcher && watcher->holds(watcher->subject))
+        wake_watcher(watcher);
+    list_for_each(struct waiter, waiter, &connection->waiters, node)
+        if (waiter->holds(waiter->subject))
+            pthread_cond_signal(&waiter->signal);
+}
+
+void wait_hand_over(struct gemmd *connection)
+{
+    wake_satisfied(connection);
+    struct waiter *next = list_first(&connection->waiters, struct waiter, node);
+    if (next && connection->session && !connection->watcher)
+        pthread_cond_signal(&next->signal);
+}
+
+/* Sending changes what a sleeping watcher should wait for, and may eat the event that it awaits. */
+static void send_past_watcher(struct gemmd *connection)
+{
+    struct session *session = connection->session;
+    struct pollfd unused[LINK_DESCRIPTORS];
+    session_send(session, clock_now_ns());
+    if (session_failure(session) ||
+        (connection->watcher->asleep && !session->link->methods->arm(session->link, unused)))
+        wake_watcher(connection->watcher);
+}
+
+void wait_advance(struct gemmd *connection)
+{
+    if (connection->watcher)
+        send_past_watcher(connection);
+    else if (connection->session)
+        session_pump(connection);
+}
+
+void wait_send(struct gemmd *connection)
+{
+    if (!connection->session)
+        return;
+    if (!connection->watcher)
+        session_send(connection->session, clock_now_ns());
+    if (connection->watcher || session_has_unsent(connection->session))
+        wait_advance(connection);
+}
+
+static bool has_few_cpus(void)
+{
+    static atomic_int known_count;
+    int count = atomic_load_explicit(&known_count, memory_order_relaxed);
+    if (count == 0) {
+        cpu_set_t cpus;
+        count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+        atomic_store_explicit(&known_count, count, memory_order_relaxed);
+    }
+    return count < FEW_CPUS;
+}
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Without the lock. False when nothing came. */
+static bool spin(const struct link *link, const struct waiter *watcher, uint64_t deadline_ns)
+{
+    const uint64_t start_ns = clock_now_ns();
+    const uint64_t yield_ns = start_ns + (has_few_cpus() ? 0 : SPIN_ALONE_NS);
+    const uint64_t end_ns = least(start_ns + SPIN_NS, deadline_ns);
+    for (uint64_t now_ns = start_ns; now_ns < end_ns; now_ns = clock_now_ns()) {
+        for (int look = 0; look < LOOKS_PER_CLOCK; look++) {
+            if (link->methods->is_ready(link) || atomic_load(&watcher->woken))
+                return true;
+            relax();
+        }
+        if (now_ns >= yield_ns)
+            sched_yield();
+    }
+    return false;
+}
+
+static int milliseconds_until(uint64_t deadline_ns)
+{
+    const uint64_t now_ns = clock_now_ns();
+    if (deadline_ns <= now_ns)
+        return 0;
+    return (int)least((deadline_ns - now_ns - 1) / MILLISECOND_NS + 1, INT_MAX);
+}
+
+static void sleep_on_link(struct gemmd *connection, struct waiter *watcher, uint64_t deadline_ns)
+{
+    struct link *link = connection->session->link;
+    struct pollfd descriptors[LINK_DESCRIPTORS + 1];
+    if (atomic_load(&watcher->woken) || !link->methods->arm(link, descriptors))
+        return;
+    watcher->asleep = true;
+    watcher->alarm = alarm_borrow();
+    descriptors[LINK_DESCRIPTORS] = (struct pollfd){.fd = watcher->alarm, .events = POLLIN};
+    const int timeout_ms = watcher->alarm < 0 ? BLIND_SLEEP_MS : milliseconds_until(deadline_ns);
+
+    pthread_mutex_unlock(&connection->lock);
+    const int ready = poll(descriptors, LINK_DESCRIPTORS + 1, timeout_ms);
+    pthread_mutex_lock(&connection->lock);
+
+    alarm_return(watcher->alarm, atomic_load(&watcher->woken));
+    if (ready > 0 && descriptors[0].revents)
+        link->methods->check(link);
+}
+
+void wait_watch(struct gemmd *connection, wait_condition *holds, const void *subject,
+                uint64_t deadline_ns)
+{
+    const struct session *session = connection->session;
+    struct waiter watcher = {.holds = holds, .subject = subject};
+    wake_satisfied(connection);
+    connection->watcher = &watcher;
+    deadline_ns = least(deadline_ns, session_due_ns(session));
+
+    bool ready = false;
+    if (session->welcomed && link_is_local(session->link)) {
+        const struct link *link = session->link;
+        pthread_mutex_unlock(&connection->lock);
+        ready = spin(link, &watcher, deadline_ns);
+        pthread_mutex_lock(&connection->lock);
+    }
+    if (!ready)
+        sleep_on_link(connection, &watcher, deadline_ns);
+    connection->watcher = NULL;
+}
+
+static void wait_in_line(struct gemmd *connection, wait_condition *holds, const void *subject,
+                         uint64_t deadline_ns)
+{
+    struct waiter waiter = {.holds = holds, .subject = subject};
+    wake_satisfied(connection);
+    clock_init_condition(&waiter.signal);
+    list_append(&connection->waiters, &waiter.node);
+    clock_wait(&waiter.signal, &connection->lock, deadline_ns);
+    list_remove(&waiter.node);
+    pthread_cond_destroy(&waiter.signal);
+}
+
+bool wait_until(struct gemmd *connection, wait_condition *holds, const void *subject,
+                uint64_t deadline_ns)
+{
+    connection->visits++;
+    while (!holds(subject)) {
+        wait_advance(connection);
+        if (holds(subject))
+            break;
+        if (deadline_ns != NEVER && clock_now_ns() >= deadline_ns)
+            return false;
+        if (connection->session && !connection->watcher)
+            wait_watch(connection, holds, subject, deadline_ns);
+        else
+            wait_in_line(connection, holds, subject, deadline_ns);
+    }
+    return true;
+}
