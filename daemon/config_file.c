@@ -9,7 +9,10 @@
 #include <string.h>
 
 #include "daemon/config_keys.h"
+#include "proto/wire/key.h"
 
+#define SYNTAX "expected KEY = VALUE, [SECTION] or a # comment"
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define BLANKS " \t\r"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -92,35 +95,29 @@ static enum status set_key(struct reader *reader, const char *key, const char *v
     return STATUS_OK;
 }
 
-/* What is no word is not quoted: it could be part of a secret key. */
-static bool is_word(const char *text)
-{
-    while (isalnum((unsigned char)*text) || *text == '_' || *text == '-')
-        text++;
-    return *text == '\0';
-}
-
 static int on_key(void *context, const char *section, const char *key, const char *value)
 {
     (void)section;
     struct reader *reader = context;
-    struct error *error = &reader->error;
-    if (key[0] == '\0' || !is_word(key))
-        return false;
-    if (set_key(reader, key, value, error))
-        error_format(error, error->status, "%s: %s", key, error->message);
-    return true;
+    struct error error;
+    if (set_key(reader, key, value, &error))
+        error_format(&reader->error, error.status, "%s: %s", key, error.message);
+    return key[0] != '\0';
 }
 
 static enum status parse_line(struct reader *reader, char *line)
 {
+    struct error *error = &reader->error;
     cut_comment(line);
+    const bool may_be_secret = key_is_valid(line) && line[strspn(line, LETTERS)] != '=';
     if (line[0] == '[')
-        return enter_section(reader, line, &reader->error);
-    if (ini_parse_string(line, on_key, reader) != 0)
-        return failure(&reader->error, STATUS_INVALID,
-                       "expected KEY = VALUE, [SECTION] or a # comment");
-    return reader->error.status;
+        enter_section(reader, line, error);
+    else if (ini_parse_string(line, on_key, reader) != 0)
+        error_format(error, STATUS_INVALID, SYNTAX);
+    /* A key file given as the config must not be quoted in the log. */
+    if (error->status && may_be_secret)
+        error_format(error, STATUS_INVALID, SYNTAX ", but this looks like a CURVE key");
+    return error->status;
 }
 
 enum status config_file_read(struct config *config, FILE *file, const char *path,
