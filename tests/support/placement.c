@@ -86,6 +86,25 @@ void placement_pull(struct placement *placement)
         memcpy(sample->buffer, placement->memory, sample->size_bytes);
 }
 
+gemmd_view view_window(gemmd_view view, int64_t row, int64_t col, int64_t rows, int64_t cols)
+{
+    view.offset += row * view.row_stride + col * view.col_stride;
+    view.rows = rows;
+    view.cols = cols;
+    return view;
+}
+
+gemmd_tensor tensor_of_zeros(gemmd *connection, gemmd_type type, int64_t rows, int64_t cols)
+{
+    gemmd_array array = GEMMD_ARRAY_INIT;
+    gemmd_tensor tensor;
+    array.type = type;
+    array.rank = 2;
+    array.shape = (int64_t[]){rows, cols};
+    assert_ok(gemmd_tensor_create(connection, &array, &tensor));
+    return tensor;
+}
+
 static void list_weights(struct request *request)
 {
     gemmd_problem *problem = &request->problem;
@@ -102,9 +121,15 @@ static void list_weights(struct request *request)
 
 void request_init(struct request *request, gemmd *connection, const struct recipe *recipe)
 {
-    *request = (struct request){.problem = GEMMD_PROBLEM_INIT};
+    *request = (struct request){0};
     product_init(&request->product, recipe);
-    const bool c_is_d = request->product.recipe.c_is_d;
+    request_place(request, connection);
+}
+
+void request_place(struct request *request, gemmd *connection)
+{
+    const struct recipe *recipe = &request->product.recipe;
+    request->problem = (gemmd_problem)GEMMD_PROBLEM_INIT;
     gemmd_problem *problem = &request->problem;
     gemmd_view *views[OPERAND_COUNT] = {&problem->a,     &problem->b,       &problem->c,
                                         &problem->bias,  &problem->scale_a, &problem->scale_b,
@@ -112,7 +137,7 @@ void request_init(struct request *request, gemmd *connection, const struct recip
     for (enum operand operand = 0; operand < OPERAND_COUNT; operand++) {
         struct sample *sample = &request->product.operands[operand];
         const enum place place = recipe->places[operand];
-        if (!sample->buffer || (operand == OPERAND_C && c_is_d))
+        if (!sample->buffer || (operand == OPERAND_C && recipe->c_is_d))
             continue;
         placement_init(&request->placements[operand], connection, sample,
                        operand == OPERAND_D && place == PLACE_SET ? PLACE_TENSOR : place);
@@ -122,7 +147,7 @@ void request_init(struct request *request, gemmd *connection, const struct recip
         (recipe->ragged == RAGGED_M ? &problem->b : &problem->d)->groups = recipe->groups;
     if (recipe->ragged == RAGGED_K && problem->c.type)
         problem->c.groups = recipe->groups;
-    if (c_is_d)
+    if (recipe->c_is_d)
         problem->c = problem->d;
     if (recipe->b_list)
         list_weights(request);
@@ -139,6 +164,15 @@ void request_fini(struct request *request)
         placement_fini(&request->placements[operand]);
     free(request->b_list);
     product_fini(&request->product);
+    *request = (struct request){0};
+}
+
+void request_share_b(struct request *request, const struct product *owner, gemmd_view view)
+{
+    if (owner != &request->product)
+        matrix_copy(&request->product.operands[OPERAND_B].matrix,
+                    &owner->operands[OPERAND_B].matrix);
+    request->problem.b = view;
 }
 
 void request_reset(struct request *request)

@@ -23,6 +23,9 @@ void placement_fini(struct placement *placement);
 void placement_push(struct placement *placement);
 void placement_pull(struct placement *placement);
 
+gemmd_view view_window(gemmd_view view, int64_t row, int64_t col, int64_t rows, int64_t cols);
+gemmd_tensor tensor_of_zeros(gemmd *connection, gemmd_type type, int64_t rows, int64_t cols);
+
 /* A product whose operands are in their places. It must not be moved. */
 struct request {
     struct product product;
@@ -32,7 +35,15 @@ struct request {
 };
 
 void request_init(struct request *request, gemmd *connection, const struct recipe *recipe);
+
+/* Leaves it zeroed, and allows one that is. */
 void request_fini(struct request *request);
+
+/* The second half of request_init, for a test that first makes and changes request->product. */
+void request_place(struct request *request, gemmd *connection);
+
+/* Makes it use `view` as B, which has the values of the B of `owner`. */
+void request_share_b(struct request *request, const struct product *owner, gemmd_view view);
 
 /* Puts D back as it was at the start, to run again. */
 void request_reset(struct request *request);
