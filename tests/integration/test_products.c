@@ -1,5 +1,7 @@
 /* Seeded random products of every kind, in lists, checked against the reference. GEMMD_TEST_SEED
  * picks other ones. */
+#include <stdlib.h>
+
 #include "tests/support/placement.h"
 
 enum {
@@ -147,8 +149,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("products");
     TCase *cases = shared_daemon_cases(suite, NULL);
-    tcase_add_loop_test(cases, lists_of_unrelated_products, 0, 3 * TRANSPORT_COUNT);
+    const bool sample = getenv("GEMMD_TEST_SAMPLE"); /* For slow tools. */
+    tcase_add_loop_test(cases, lists_of_unrelated_products, 0, (sample ? 1 : 3) * TRANSPORT_COUNT);
     tcase_add_loop_test(cases, short_products_on_one_weight, 0, RECIPE_KIND_COUNT);
+    if (sample)
+        return suite;
     tcase_add_loop_test(cases, listed_weights_in_different_places_and_layouts, 0,
                         RECIPE_KIND_COUNT);
     tcase_add_loop_test(cases, shapes_for_every_tile, 0, RECIPE_KIND_COUNT);
