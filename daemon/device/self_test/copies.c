@@ -129,7 +129,7 @@ static enum status blame(const struct rig *rig, const struct copy *copies, int c
 
 enum status copies_check(struct rig *rig, enum route route, unsigned seed, struct error *error)
 {
-    struct copy copies[MOST_COPIES];
+    struct copy copies[MOST_COPIES] = {0};
     const int count = lists[seed % COPY_LIST_LENGTHS].count;
     draw_list(rig, seed, copies, count, lists[seed % COPY_LIST_LENGTHS].longest_side);
     char *expected = malloc(rig->used_bytes);
