@@ -2,8 +2,7 @@
 #include "proto/number.h"
 
 enum {
-    TILE_ROWS = 32,
-    TILE_COLS = 64
+    TILE = 64
 };
 
 static void convert_rows(const struct matrix *to, const struct matrix *from)
@@ -15,10 +14,12 @@ static void convert_rows(const struct matrix *to, const struct matrix *from)
                        (char *)from->data + i * from_step, to->cols);
 }
 
+/* The tile is read along its own lines, so that a transpose happens within the cache. */
 static void convert_tile(const struct matrix *to, const struct matrix *from)
 {
-    uint64_t room[2][TILE_ROWS * TILE_COLS];
-    struct matrix source = matrix_packed(from, false, 1), target = matrix_packed(to, false, 1);
+    uint64_t room[2][TILE * TILE];
+    struct matrix source = matrix_packed(from, matrix_is_column_major(from), 1), target = source;
+    target.type = to->type;
     source.data = room[0];
     target.data = room[1];
     matrix_copy(&source, from);
@@ -28,14 +29,14 @@ static void convert_tile(const struct matrix *to, const struct matrix *from)
 
 static void convert_group(const struct matrix *to, const struct matrix *from)
 {
-    if (to->col_stride == 1 && from->col_stride == 1 && to->cols >= TILE_COLS) {
+    if (to->col_stride == 1 && from->col_stride == 1 && to->cols >= TILE) {
         convert_rows(to, from);
         return;
     }
-    for (int64_t i = 0; i < to->rows; i += TILE_ROWS) {
-        for (int64_t j = 0; j < to->cols; j += TILE_COLS) {
-            const int64_t rows = to->rows - i < TILE_ROWS ? to->rows - i : TILE_ROWS;
-            const int64_t cols = to->cols - j < TILE_COLS ? to->cols - j : TILE_COLS;
+    for (int64_t i = 0; i < to->rows; i += TILE) {
+        for (int64_t j = 0; j < to->cols; j += TILE) {
+            const int64_t rows = to->rows - i < TILE ? to->rows - i : TILE;
+            const int64_t cols = to->cols - j < TILE ? to->cols - j : TILE;
             const struct matrix target = matrix_window(to, i, j, rows, cols);
             const struct matrix source = matrix_window(from, i, j, rows, cols);
             convert_tile(&target, &source);
@@ -45,10 +46,8 @@ static void convert_group(const struct matrix *to, const struct matrix *from)
 
 void number_convert_matrix(const struct matrix *to, const struct matrix *from)
 {
-    if (to->type == from->type || matrix_is_empty(to)) {
-        matrix_copy(to, from);
+    if (matrix_is_empty(to))
         return;
-    }
     for (int64_t group = 0; group < to->groups; group++) {
         struct matrix target = matrix_group(to, group), source = matrix_group(from, group);
         if (matrix_is_column_major(&target)) {

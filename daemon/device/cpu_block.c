@@ -95,7 +95,8 @@ static void multiply(const struct epilogue *epilogue, const struct matrix *opera
 {
     if (!operand->data)
         return;
-    const double *factors = pack(operand, ELEMENT_F64, epilogue->room).data;
+    pack(operand, ELEMENT_F64, epilogue->room);
+    const double *factors = epilogue->room;
     for (size_t i = 0; i < epilogue->count; i++)
         epilogue->values[i] = rounded(epilogue, epilogue->values[i] * factors[i]);
 }
@@ -105,7 +106,8 @@ static void multiply_add(const struct epilogue *epilogue, double factor,
 {
     if (!operand->data)
         return;
-    const double *terms = pack(operand, ELEMENT_F64, epilogue->room).data;
+    pack(operand, ELEMENT_F64, epilogue->room);
+    const double *terms = epilogue->room;
     double *values = epilogue->values;
     for (size_t i = 0; i < epilogue->count; i++)
         values[i] = epilogue->single ? fmaf((float)factor, (float)terms[i], (float)values[i])
