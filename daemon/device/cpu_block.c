@@ -135,10 +135,10 @@ static struct matrix finish_reals(const struct problem *block, const struct matr
                                   struct block_scratch *scratch)
 {
     const struct matrix values = pack(sums, ELEMENT_F64, scratch->values);
-    const struct epilogue epilogue = {.values = values.data,
-                                      .count = count_of(sums),
-                                      .single = block->d.type != ELEMENT_F64,
-                                      .room = scratch->a};
+    struct epilogue epilogue = {.values = values.data,
+                                .count = count_of(sums),
+                                .single = block->d.type != ELEMENT_F64,
+                                .room = scratch->a};
     double *v = epilogue.values;
     if (block->a.data) {
         const double alpha = rounded(&epilogue, block->alpha);

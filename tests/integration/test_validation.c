@@ -94,7 +94,7 @@ START_TEST(types_must_fit_the_table)
     after(bad.bias = gemmd_matrix(GEMMD_F64, 1, N, room), GEMMD_INVALID, "f64");
     after(bad.scale_a = gemmd_matrix(GEMMD_BF16, M, 1, room), GEMMD_INVALID, "f32");
     bad.a = gemmd_matrix(GEMMD_INT16, M, K, room);
-    after(bad.b = gemmd_matrix(GEMMD_INT16, K, N, room), GEMMD_INVALID, "int16");
+    after(bad.b = gemmd_matrix(GEMMD_INT16, K, N, room), GEMMD_UNSUPPORTED, "int16");
 
     choose_subject(ELEMENT_INT8, RAGGED_NONE);
     after(bad.alpha = 2, GEMMD_INVALID, "alpha");
@@ -167,7 +167,7 @@ START_TEST(a_view_must_lie_in_a_tensor_of_this_session)
     after(bad.a.offset = -1, GEMMD_INVALID, "A");
     after(bad.b.row_stride *= 2, GEMMD_INVALID, "B");
     after(bad.d.offset += 1000, GEMMD_INVALID, "D");
-    after(bad.d = bad.c, GEMMD_INVALID, "set");
+    after(bad.d = bad.c, GEMMD_DENIED, "set");
 
     gemmd *other = connection_open(&shared_daemon, _i);
     const gemmd_tensor freed = tensor_of_zeros(connection, GEMMD_BF16, 64, 64);
