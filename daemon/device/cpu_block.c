@@ -10,16 +10,19 @@
 static_assert(BLOCK_DEPTH * 128 * 128 <= 1 << 24, "f32 must sum one step of int8 exactly");
 static_assert(BLOCK_DEPTH >= BLOCK_SIDE, "the epilogue loads its operands where A was");
 
-/* Converts `from` into rows with no gaps at `room`. An absent matrix gives zeros. */
-static struct matrix pack(const struct matrix *from, enum element type, void *room)
+static struct matrix lay_out(const struct matrix *shape, enum element type, void *room)
 {
-    struct matrix packed = matrix_packed(from, false, 1);
+    struct matrix packed = matrix_packed(shape, false, 1);
     packed.type = type;
     packed.data = room;
-    if (from->data)
-        number_convert_matrix(&packed, from);
-    else
-        matrix_copy(&packed, from);
+    return packed;
+}
+
+/* Converts `from` into rows with no gaps at `room`. */
+static struct matrix pack(const struct matrix *from, enum element type, void *room)
+{
+    const struct matrix packed = lay_out(from, type, room);
+    number_convert_matrix(&packed, from);
     return packed;
 }
 
@@ -56,12 +59,12 @@ static void add_step(const struct problem *block, int64_t start, const struct ma
     }
 }
 
-/* The sums start from the carry, so a problem has the same bits wherever slices cut its k. */
+/* The sums start from the carry, or from 0, so a problem has the same bits wherever slices cut its
+ * k. */
 static struct matrix sum_over_k(const struct problem *block, struct block_scratch *scratch)
 {
-    struct matrix carry = block->carry;
-    carry.groups = 1;
-    const struct matrix sums = pack(&carry, element_sum_type(block->a.type), scratch->sums);
+    const struct matrix sums = lay_out(&block->d, element_sum_type(block->a.type), scratch->sums);
+    matrix_copy(&sums, &block->carry);
     if (block->a.data)
         for (int64_t start = 0; start < block->a.cols; start += BLOCK_DEPTH)
             add_step(block, start, &sums, scratch);
@@ -95,8 +98,7 @@ static void multiply(const struct epilogue *epilogue, const struct matrix *opera
 {
     if (!operand->data)
         return;
-    pack(operand, ELEMENT_F64, epilogue->room);
-    const double *factors = epilogue->room;
+    const double *factors = pack(operand, ELEMENT_F64, epilogue->room).data;
     for (size_t i = 0; i < epilogue->count; i++)
         epilogue->values[i] = rounded(epilogue, epilogue->values[i] * factors[i]);
 }
@@ -106,8 +108,7 @@ static void multiply_add(const struct epilogue *epilogue, double factor,
 {
     if (!operand->data)
         return;
-    pack(operand, ELEMENT_F64, epilogue->room);
-    const double *terms = epilogue->room;
+    const double *terms = pack(operand, ELEMENT_F64, epilogue->room).data;
     double *values = epilogue->values;
     for (size_t i = 0; i < epilogue->count; i++)
         values[i] = epilogue->single ? fmaf((float)factor, (float)terms[i], (float)values[i])
@@ -135,10 +136,10 @@ static struct matrix finish_reals(const struct problem *block, const struct matr
                                   struct block_scratch *scratch)
 {
     const struct matrix values = pack(sums, ELEMENT_F64, scratch->values);
-    struct epilogue epilogue = {.values = values.data,
-                                .count = count_of(sums),
-                                .single = block->d.type != ELEMENT_F64,
-                                .room = scratch->a};
+    const struct epilogue epilogue = {.values = values.data,
+                                      .count = count_of(sums),
+                                      .single = block->d.type != ELEMENT_F64,
+                                      .room = scratch->a};
     double *v = epilogue.values;
     if (block->a.data) {
         const double alpha = rounded(&epilogue, block->alpha);
