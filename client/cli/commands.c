@@ -7,7 +7,7 @@ const struct command commands[] = {
         .summary = "check that the daemon answers, and say what it runs on",
         .details =
             "Example:\n"
-            "  gemmctl ping --endpoint tcp://gpu1:7450 --key-file me.key --server-key \"$KEY\"\n",
+            "  gemmctl ping --endpoint tcp://HOST:PORT --key-file me.key --server-key \"$KEY\"\n",
         .flags = CONNECTION_FLAGS,
         .run = command_ping,
     },

@@ -231,6 +231,14 @@ static void pick_group(gemmd_view *view, size_t group)
     view->groups = view->group_stride = 0;
 }
 
+static void pick_problem(gemmd_problem *batch, size_t index)
+{
+    pick_group(&batch->a, index);
+    pick_group(&batch->b, index);
+    pick_group(&batch->c, index);
+    pick_group(&batch->d, index);
+}
+
 static enum status compute(struct product *product, gemmd *connection, struct error *error)
 {
     const struct operand d = {.shape = product->d, .content = product->result};
@@ -243,9 +251,8 @@ static enum status compute(struct product *product, gemmd *connection, struct er
         return failure(error, STATUS_NO_MEMORY, "no memory for %zu problems", count);
     for (size_t i = 0; i < count; i++) {
         problems[i] = product->problem;
-        gemmd_view *views[] = {&problems[i].a, &problems[i].b, &problems[i].c, &problems[i].d};
-        for (size_t j = 0; is_batch(product) && j < sizeof views / sizeof *views; j++)
-            pick_group(views[j], i);
+        if (is_batch(product))
+            pick_problem(&problems[i], i);
     }
     gemmd_call *call;
     enum status status = library_check(gemmd_matmul(connection, problems, count, &call), error);

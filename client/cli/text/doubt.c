@@ -132,6 +132,24 @@ static enum status doubt_first_row(const struct layout *layout, struct error *er
                    line, file, line, line - 1);
 }
 
+/* In one column, "about 1.5" is as much a row with a mistake as a header. */
+static enum status doubt_header(const struct layout *layout, struct error *error)
+{
+    if (!layout->header || layout->column_count != 1)
+        return STATUS_OK;
+    const char *rest = layout_cells(layout, layout->header);
+    struct cell word = {0};
+    double value;
+    while (cell_next(&rest, ' ', &word))
+        continue;
+    if (!cell_parse(word, '.', false, &value) && !cell_parse(word, ',', false, &value))
+        return STATUS_OK;
+    return failure(
+        error, STATUS_INVALID,
+        "line %zu has words before a number; if it is a heading, give --skip-lines %s=%zu",
+        layout->header->number, layout->options->file, layout->header->number);
+}
+
 /* R leaves out the name of a column of row names; pandas and people leave it empty or say so. */
 static enum status doubt_first_column(const struct layout *layout, struct error *error)
 {
@@ -160,8 +178,8 @@ static enum status doubt_first_column(const struct layout *layout, struct error 
 enum status layout_settle(struct layout *layout, struct error *error)
 {
     const struct survey survey = survey_rows(layout);
-    if (doubt_first_row(layout, error) || doubt_first_column(layout, error) ||
-        doubt_commas(layout, &survey, error))
+    if (doubt_first_row(layout, error) || doubt_header(layout, error) ||
+        doubt_first_column(layout, error) || doubt_commas(layout, &survey, error))
         return STATUS_INVALID;
     return settle_decimal(layout, &survey, error);
 }

@@ -27,7 +27,7 @@ static enum status advise(const struct layout *layout, const struct line *row, s
                        "%s; if that column labels the rows, give --skip-columns %s=%d",
                        error->message, options->file,
                        options->skip_columns > 0 ? options->skip_columns + 1 : 1);
-    if (row == last)
+    if (row == last || layout->header || !cell_is_word(cell))
         return STATUS_INVALID;
     return failure(error, STATUS_INVALID, "%s; if the line is a heading, give --skip-lines %s=%zu",
                    error->message, options->file, row->number);

@@ -130,8 +130,16 @@ def test_text_in_and_out(daemon):
 @pytest.mark.parametrize(
     ("flags", "arrays", "message"),
     [
-        ("", {"b": B.astype("f8")}, "A is f32 but B is f64; give them one type, such as with --dtype f64"),
-        ("", {"a": A.astype("i8")}, "a.npy is int64, which no product takes; convert it with --dtype"),
+        (
+            "",
+            {"b": B.astype("f8")},
+            "A is f32 but B is f64; give them one type, such as with --dtype f64",
+        ),
+        (
+            "",
+            {"a": A.astype("i8")},
+            "a.npy is int64, which no product takes; convert it with --dtype",
+        ),
         ("", {"b": B.T}, "A is 5x7 but B is 3x7; would --transpose-b help?"),
         ("", {"a": integers(1, 1, 5, 7)}, "at most 3 dimensions"),
         ("", {"a": integers(2, 5, 7), "b": integers(3, 7, 3)}, "A has 2 matrices but B has 3"),

@@ -42,7 +42,9 @@ def test_npy_versions_orders_and_ranks(daemon, version, order, shape):
 
 
 @pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize("code", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"])
+@pytest.mark.parametrize(
+    "code", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
+)
 def test_npy_types_and_byte_orders(daemon, order, code):
     assert_round_trip(daemon, np.arange(6).reshape(2, 3).astype(order + code).T)
 
@@ -87,7 +89,9 @@ def test_a_missing_shard_fails_the_put_and_the_start(daemon):
     Path("m/model-00002-of-00002.safetensors").unlink()
     assert "00002-of-00002.safetensors: no such file" in daemon.fail("put", "partial", "m")
     assert "partial" not in daemon.run("ls")
-    done = run([BIN / "gemmd", "--config=/dev/null", "--device=cpu", "--listen=ipc://sock", "--load=m=m"])
+    done = run(
+        [BIN / "gemmd", "--config=/dev/null", "--device=cpu", "--listen=ipc://sock", "--load=m=m"]
+    )
     assert done.returncode == 1
     assert "00002-of-00002.safetensors: no such file" in done.stderr
 

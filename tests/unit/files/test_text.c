@@ -45,8 +45,7 @@ static const char *const forms[] = {
     "# by savetxt, in 2024\n1.5e+00 -2.0e+00 3e0\n4e0 5E0 2.5e-01\n# the end\n",
     "Weights; layer 3, as exported\n\nx1,x2,\"x 3, last\"\n1.5,-2,3\n4,5,0.25\n",
     "Exported:,2024-01-31,\n1.5,-2,3\n4,5,0.25\n",
-    "Gr\xf6\xdf"
-    "e\tMasse\tZeit\n1.5\t-2\t3\n4\t5\t0.25\n",
+    "Gr\366\337e\tMasse\tZeit\n1.5\t-2\t3\n4\t5\t0.25\n",
     "重量,長さ,幅\n1.5,-2,3\n4,5,0.25\n",
 };
 
@@ -95,6 +94,7 @@ static const struct {
     {"ID,x\n7,5\n", "keep it with =0", {"a", ANY, ANY, ANY, 0}, "7 5\n"},
     {"r1,1,2\nr2,3,4\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n3 4\n"},
     {"year,2020\n1,2\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1 2\n"},
+    {"about 1.5\n2\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "2\n"},
     {"2 2\n1 2 3\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1 2 3\n"},
     {"1,05\n2,5\n", "--decimal a=comma", {"a", ANY, ',', ANY, ANY}, "1.05\n2.5\n"},
     {"1,05\n2,5\n", "--delimiter a=comma", {"a", ',', ANY, ANY, ANY}, "1 5\n2 5\n"},
