@@ -15,10 +15,16 @@ static bool has_work(const struct gemmd *connection)
     return connection->awaited_requests > 0 || session_has_unsent(connection->session);
 }
 
+/* A thread in line is about to take the link, and calls background_update when it leaves. */
+static bool is_link_free(const struct gemmd *connection)
+{
+    return connection->session && !connection->watcher && list_is_empty(&connection->waiters);
+}
+
 /* With gemmd_fd, the program waits somewhere else, and every tick would be latency. */
 static uint64_t next_look_ns(const struct gemmd *connection)
 {
-    if (!connection->session || connection->watcher)
+    if (!is_link_free(connection))
         return NEVER;
     if (!has_work(connection))
         return session_idle_due_ns(connection->session);
@@ -28,11 +34,6 @@ static uint64_t next_look_ns(const struct gemmd *connection)
 static bool is_stopping(const void *subject)
 {
     return ((const struct gemmd *)subject)->background.stopping;
-}
-
-static bool is_link_free(const struct gemmd *connection)
-{
-    return connection->session && !connection->watcher && list_is_empty(&connection->waiters);
 }
 
 /* Until the work is done, or a caller comes to do it. */
@@ -48,21 +49,29 @@ static void stand_in(struct gemmd *connection)
     }
 }
 
+/* True when a caller came meanwhile. */
+static bool rest(struct gemmd *connection, uint64_t until_ns)
+{
+    struct background *background = &connection->background;
+    const uint64_t visits = connection->visits;
+    if (until_ns <= clock_now_ns())
+        return false;
+    background->wake_ns = until_ns;
+    clock_wait(&background->signal, &connection->lock, until_ns);
+    const bool signalled = background->wake_ns == 0;
+    background->wake_ns = 0;
+    return signalled || connection->visits != visits;
+}
+
 static void *run(void *argument)
 {
     struct gemmd *connection = argument;
-    struct background *background = &connection->background;
     pthread_mutex_lock(&connection->lock);
-    while (!background->stopping) {
-        const uint64_t visits = connection->visits;
-        /* A thread in line is about to take the link, and will call on leaving. */
-        const uint64_t look_ns = is_link_free(connection) ? next_look_ns(connection) : NEVER;
-        if (look_ns > clock_now_ns()) {
-            background->wake_ns = look_ns;
-            clock_wait(&background->signal, &connection->lock, look_ns);
-            background->wake_ns = 0;
-        }
-        if (connection->visits == visits && clock_now_ns() >= look_ns)
+    for (bool attended = true; !is_stopping(connection);) {
+        /* Ticking on while callers come and go spares each of them a wake-up call. */
+        const uint64_t tick_ns = attended ? clock_now_ns() + TICK_NS : NEVER;
+        attended = rest(connection, least(next_look_ns(connection), tick_ns));
+        if (!attended)
             stand_in(connection);
         wait_hand_over(connection);
     }

@@ -1,0 +1,175 @@
+/* The library against a scripted daemon, for replies that today's real one never sends. */
+#include <pthread.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "client/include/gemmd.h"
+#include "proto/wire/gemmd.pb-c.h"
+#include "tests/support/main.h"
+
+static struct {
+    void *context, *router;
+    char peer[256];
+    int peer_bytes;
+} mock;
+
+static gemmd *connection;
+static gemmd_call *call;
+static uint64_t problem_id;
+static struct {
+    float before, values[2], after;
+} d;
+
+/* Gives the id of the next request. */
+static uint64_t receive_request(void)
+{
+    uint8_t bytes[1024];
+    mock.peer_bytes = zmq_recv(mock.router, mock.peer, sizeof mock.peer, 0);
+    const int size = zmq_recv(mock.router, bytes, sizeof bytes, 0);
+    Gemmd__Wire__ClientEnvelope *envelope = gemmd__wire__client_envelope__unpack(NULL, size, bytes);
+    require(envelope && envelope->n_requests == 1, "expected one request");
+    const uint64_t id = envelope->requests[0]->id;
+    gemmd__wire__client_envelope__free_unpacked(envelope, NULL);
+    return id;
+}
+
+static void send_frames(const void *envelope, size_t envelope_bytes, size_t payload_bytes)
+{
+    static const float payload[] = {1, 2, 3};
+    zmq_send(mock.router, mock.peer, mock.peer_bytes, ZMQ_SNDMORE);
+    zmq_send(mock.router, envelope, envelope_bytes, ZMQ_SNDMORE);
+    zmq_send(mock.router, payload, payload_bytes, 0);
+}
+
+static void send_result(uint64_t id, Gemmd__Wire__Result *result, uint32_t claimed_bytes,
+                        size_t payload_bytes)
+{
+    Gemmd__Wire__Reply reply = GEMMD__WIRE__REPLY__INIT, *replies = &reply;
+    reply.id = id;
+    reply.payload_bytes = claimed_bytes;
+    reply.body_case = GEMMD__WIRE__REPLY__BODY_RESULT;
+    reply.result = result;
+    Gemmd__Wire__DaemonEnvelope envelope = GEMMD__WIRE__DAEMON_ENVELOPE__INIT;
+    envelope.n_replies = 1;
+    envelope.replies = &replies;
+    uint8_t bytes[256];
+    send_frames(bytes, gemmd__wire__daemon_envelope__pack(&envelope, bytes), payload_bytes);
+}
+
+static void *send_welcome(void *unused)
+{
+    Gemmd__Wire__DeviceInfo device = GEMMD__WIRE__DEVICE_INFO__INIT, *devices = &device;
+    Gemmd__Wire__Welcome welcome = GEMMD__WIRE__WELCOME__INIT;
+    welcome.version = 1;
+    welcome.n_devices = 1;
+    welcome.devices = &devices;
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    result.welcome = &welcome;
+    send_result(receive_request(), &result, 0, 0);
+    return unused;
+}
+
+/* Leaves a problem with 8 bytes of output pending. */
+static void set_up(void)
+{
+    char endpoint[64];
+    size_t size = sizeof endpoint;
+    mock.context = zmq_ctx_new();
+    mock.router = zmq_socket(mock.context, ZMQ_ROUTER);
+    ck_assert_int_eq(zmq_bind(mock.router, "tcp://127.0.0.1:*"), 0);
+    zmq_getsockopt(mock.router, ZMQ_LAST_ENDPOINT, endpoint, &size);
+
+    pthread_t greeter;
+    gemmd_options options = GEMMD_OPTIONS_INIT;
+    options.endpoint = endpoint;
+    options.timeout_ms = 600000;
+    pthread_create(&greeter, NULL, send_welcome, NULL);
+    ck_assert_int_eq(gemmd_connect(&options, &connection), GEMMD_OK);
+    pthread_join(greeter, NULL);
+
+    gemmd_problem problem = GEMMD_PROBLEM_INIT;
+    problem.d = gemmd_matrix(GEMMD_F32, 1, 2, d.values);
+    ck_assert_int_eq(gemmd_matmul(connection, &problem, 1, &call), GEMMD_OK);
+    problem_id = receive_request();
+}
+
+static void tear_down(void)
+{
+    ck_assert(d.before == 0 && d.after == 0);
+    gemmd_close(connection);
+    zmq_close(mock.router);
+    zmq_ctx_term(mock.context);
+}
+
+static void expect_end(int status, const char *text)
+{
+    ck_assert_int_eq(gemmd_call_wait(call, -1), status);
+    ck_assert_msg(strstr(gemmd_error(), text), "'%s' lacks '%s'", gemmd_error(), text);
+}
+
+START_TEST(what_a_later_daemon_adds_is_skipped)
+{
+    /* A reply with only the unknown field 15, and then the same field in the envelope. */
+    send_frames("\x0a\x02\x78\x01\x78\x01", 6, 0);
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    send_result(problem_id + 1, &result, 4, 4);
+    send_result(problem_id, &result, 8, 8);
+    expect_end(GEMMD_OK, "");
+    ck_assert(d.values[0] == 1 && d.values[1] == 2);
+}
+END_TEST
+
+START_TEST(an_unknown_status_is_passed_on)
+{
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    result.status = 99;
+    result.message = "something new";
+    send_result(problem_id, &result, 0, 0);
+    expect_end(99, "something new");
+}
+END_TEST
+
+START_TEST(the_end_of_the_session_fails_its_calls_with_the_reason)
+{
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    result.status = GEMMD__WIRE__STATUS__STATUS_DENIED;
+    result.message = "the key was removed";
+    send_result(0, &result, 0, 0);
+    expect_end(GEMMD_DENIED, "the key was removed");
+}
+END_TEST
+
+static const struct {
+    uint32_t claimed_bytes, payload_bytes;
+    const char *text;
+} wrong_sizes[] = {{12, 12, "too much output"}, {4, 4, "too little output"}, {8, 4, "shorter"}};
+
+START_TEST(output_of_the_wrong_size_is_no_result)
+{
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    send_result(problem_id, &result, wrong_sizes[_i].claimed_bytes, wrong_sizes[_i].payload_bytes);
+    expect_end(GEMMD_DISCONNECTED, wrong_sizes[_i].text);
+}
+END_TEST
+
+START_TEST(a_broken_envelope_ends_the_session)
+{
+    send_frames("\x0a\x7f", 2, 0);
+    expect_end(GEMMD_DISCONNECTED, "cannot be read");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("replies");
+    TCase *cases = tcase_create("replies");
+    tcase_set_timeout(cases, 60);
+    tcase_add_checked_fixture(cases, set_up, tear_down);
+    tcase_add_test(cases, what_a_later_daemon_adds_is_skipped);
+    tcase_add_test(cases, an_unknown_status_is_passed_on);
+    tcase_add_test(cases, the_end_of_the_session_fails_its_calls_with_the_reason);
+    tcase_add_loop_test(cases, output_of_the_wrong_size_is_no_result, 0, 3);
+    tcase_add_test(cases, a_broken_envelope_ends_the_session);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
