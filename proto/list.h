@@ -60,4 +60,11 @@ static inline void list_remove(struct list *node)
     list_init(node);
 }
 
+/* Makes `to` the head of what was in `from`, which is left empty. */
+static inline void list_move_all(struct list *to, struct list *from)
+{
+    list_append(from, to);
+    list_remove(from);
+}
+
 #endif

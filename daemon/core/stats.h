@@ -15,6 +15,8 @@ struct histogram {
     uint64_t count, sum;
 };
 
+void histogram_add(struct histogram *histogram, uint64_t value);
+
 struct tenant_stats {
     char name[LIMIT_TENANT_NAME_BYTES + 1];
     uint64_t sessions, open_requests;

@@ -1,0 +1,33 @@
+/* What a session has to say. The transport takes it when it has room, so a client that does not
+ * read holds only its own open requests. */
+#ifndef DAEMON_CORE_OUTBOX_H
+#define DAEMON_CORE_OUTBOX_H
+
+#include "daemon/core/job.h"
+
+struct outbox {
+    struct list notices;   /* Jobs with a credit to give, or a result with no output. */
+    struct list outputs;   /* Jobs with output, which take turns. */
+    struct list collected; /* Jobs whose last reply the transport is encoding. */
+    uint64_t sent_bytes, acknowledged_bytes;
+    bool probe_due;
+};
+
+void outbox_init(struct outbox *outbox);
+
+/* The job has a credit to give, or has ended. */
+void outbox_add(struct job *job);
+
+/* Puts the session in line for outbox_next. */
+void outbox_announce(struct session *session);
+
+/* The next session that has had something to say since it was last given, or NULL. */
+struct session *outbox_next(struct core *core);
+
+/* Fills the replies of one message and counts them; call it until that is 0. They are valid until
+ * outbox_release, which must come before any other call into the core. A session that has an
+ * `ending` has only that to say. */
+size_t outbox_collect(struct session *session, struct reply *replies, size_t capacity);
+void outbox_release(struct session *session);
+
+#endif

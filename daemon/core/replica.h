@@ -1,0 +1,48 @@
+/* A set's tensor on one device: all of it, or one view repacked into a layout that the device can
+ * read. It is made on first use, charged to the set's tenant, and dropped when memory is short and
+ * no request uses it. */
+#ifndef DAEMON_CORE_REPLICA_H
+#define DAEMON_CORE_REPLICA_H
+
+#include "daemon/core/heap.h"
+#include "daemon/core/set.h"
+
+struct replica {
+    struct list in_set, in_unit;
+    struct unit *unit;
+    struct set *set;
+    const struct array *array;
+    struct matrix source; /* The repacked view, in the set's content; or zeroed for all of it. */
+    struct matrix layout;
+    struct allotment memory;
+    size_t users;
+    enum {
+        REPLICA_EMPTY,
+        REPLICA_FILLING,
+        REPLICA_READY,
+        REPLICA_FAILED
+    } state;
+    bool written;
+    struct work work;
+};
+
+/* Finds or adds the replica through which the device reads `view`, which lies in tensor `member` of
+ * the set's content. `rule` is NULL where any layout will do. NULL when there is no memory. The
+ * caller holds the set for as long as it uses the replica. */
+struct replica *replica_use(struct unit *unit, struct set *set, uint32_t member,
+                            const struct matrix *view, const struct layout_rule *rule);
+void replica_unuse(struct replica *replica);
+
+/* Gets it ready, or says to wait for that. */
+enum verdict replica_prepare(struct replica *replica, struct error *error);
+
+/* Where it has the `view` that it was asked for. Until it is ready, only the strides are final. */
+struct matrix replica_view(const struct replica *replica, const struct matrix *view);
+
+void replica_destroy(struct replica *replica);
+
+/* heap_allot for device memory, which drops unused replicas before it refuses. */
+enum verdict replica_displace(struct unit *unit, const struct charge *charge,
+                              struct allotment *allotment, struct error *error);
+
+#endif

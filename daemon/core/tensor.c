@@ -1,0 +1,109 @@
+#include "daemon/core/tensor.h"
+
+#include <stdlib.h>
+
+#include "daemon/core/replica.h"
+#include "daemon/core/unit.h"
+
+static void destroy(struct object *object)
+{
+    struct tensor *tensor = container_of(object, struct tensor, object);
+    tensor->unit->stats.tensor_bytes -= tensor->memory.charge.size_bytes;
+    allotment_release(&tensor->memory);
+    free(tensor);
+}
+
+struct tensor *tensor_create(struct unit *unit, uint64_t size_bytes)
+{
+    struct tensor *tensor = malloc(sizeof *tensor);
+    if (!tensor)
+        return NULL;
+    *tensor = (struct tensor){
+        .object = {OBJECT_TENSOR, 1, destroy}, .unit = unit, .size_bytes = size_bytes};
+    list_init(&tensor->accesses);
+    return tensor;
+}
+
+enum verdict tensor_allot(struct tensor *tensor, struct tenant *tenant, struct error *error)
+{
+    const struct charge charge = {tenant, RESOURCE_DEVICE, false, tensor->size_bytes};
+    const enum verdict verdict = replica_displace(tensor->unit, &charge, &tensor->memory, error);
+    if (verdict == VERDICT_GRANTED)
+        tensor->unit->stats.tensor_bytes += tensor->size_bytes;
+    return verdict;
+}
+
+bool tensor_enter(struct tensor *tensor, struct access *access, struct task *task, bool writes)
+{
+    const struct access *last =
+        list_item(&tensor->accesses, tensor->accesses.previous, offsetof(struct access, link));
+    if (last && last->task == task)
+        return true;
+    access->task = task;
+    access->writes = writes;
+    access->granted = !last || (!writes && !last->writes && last->granted);
+    list_append(&tensor->accesses, &access->link);
+    return access->granted;
+}
+
+void tensor_leave(struct tensor *tensor, struct access *access, void (*grant)(struct task *task))
+{
+    list_remove(&access->link);
+    access->task = NULL;
+    list_for_each(struct access, next, &tensor->accesses, link) {
+        const bool is_first = next->link.previous == &tensor->accesses;
+        /* After a read, only a write that is now first can go ahead. */
+        if (next->writes ? !is_first : !access->writes)
+            return;
+        if (!next->granted) {
+            next->granted = true;
+            grant(next->task);
+        }
+        if (next->writes)
+            return;
+    }
+}
+
+bool tensor_is_damaged(const struct tensor *tensor)
+{
+    return tensor->damage.first < tensor->damage.end;
+}
+
+static struct extent extent_in(const struct tensor *tensor, const struct matrix *view)
+{
+    if (!view->data)
+        return (struct extent){0, (int64_t)tensor->size_bytes};
+    const int64_t offset = (char *)view->data - tensor->memory.data;
+    const struct extent extent = matrix_extent(view);
+    return (struct extent){offset + extent.first, offset + extent.end};
+}
+
+static void add_damage(struct tensor *tensor, const struct matrix *view, struct extent extent)
+{
+    struct extent *damage = &tensor->damage;
+    if (!tensor_is_damaged(tensor)) {
+        *damage = extent;
+        tensor->damaged_view = *view;
+    } else if (!view->data || !matrix_equals(view, &tensor->damaged_view)) {
+        damage->first = extent.first < damage->first ? extent.first : damage->first;
+        damage->end = extent.end > damage->end ? extent.end : damage->end;
+        tensor->damaged_view = (struct matrix){0};
+    }
+}
+
+void tensor_note_write(struct tensor *tensor, const struct matrix *view, bool failed)
+{
+    if (!failed && !tensor_is_damaged(tensor))
+        return;
+    struct extent *damage = &tensor->damage;
+    const struct extent extent = extent_in(tensor, view);
+    const bool has_gaps = matrix_bytes(view) != (uint64_t)(extent.end - extent.first);
+    if (failed)
+        add_damage(tensor, view, extent);
+    else if (matrix_equals(view, &tensor->damaged_view))
+        *damage = (struct extent){0, 0};
+    else if (!has_gaps && extent.first <= damage->first && extent.end > damage->first)
+        damage->first = extent.end;
+    else if (!has_gaps && extent.end >= damage->end && extent.first < damage->end)
+        damage->end = extent.first;
+}
