@@ -1,0 +1,172 @@
+#include "daemon/io/encode.h"
+
+#include <string.h>
+
+#include "daemon/core/set.h"
+#include "daemon/core/unit.h"
+#include "proto/wire/gemmd.pb-c.h"
+
+/* `count` initialised messages, and the array of pointers to them that protobuf-c wants. */
+static void *make_messages(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                           size_t count)
+{
+    void **pointers = arena_take(arena, count * sizeof *pointers);
+    char *messages = arena_take(arena, count * type->sizeof_message);
+    if (!pointers || !messages)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        pointers[i] = messages + i * type->sizeof_message;
+        protobuf_c_message_init(type, pointers[i]);
+    }
+    return pointers;
+}
+
+static void *make_message(struct arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void *message = arena_take(arena, type->sizeof_message);
+    if (message)
+        protobuf_c_message_init(type, message);
+    return message;
+}
+
+static ProtobufCBinaryData bytes_of(const void *data, size_t size_bytes)
+{
+    return (ProtobufCBinaryData){size_bytes, (uint8_t *)data};
+}
+
+static bool encode_set(struct set *set, bool with_tensors, struct arena *arena,
+                       Gemmd__Wire__SetInfo *info)
+{
+    info->name = set->full_name;
+    info->version = set->version;
+    info->published = set->published;
+    info->size_bytes = set->content.size_bytes;
+    info->tensor_count = (uint32_t)set->content.count;
+    info->n_tensors = with_tensors ? set->content.count : 0;
+    info->tensors = make_messages(arena, &gemmd__wire__tensor_info__descriptor, info->n_tensors);
+    for (size_t i = 0; info->tensors && i < info->n_tensors; i++) {
+        struct array *array = &set->content.arrays[i];
+        info->tensors[i]->name = bytes_of(array->name, strlen(array->name));
+        info->tensors[i]->type = (Gemmd__Wire__Type)array->shape.type;
+        info->tensors[i]->n_shape = (size_t)array->shape.rank;
+        info->tensors[i]->shape = array->shape.sides;
+    }
+    return info->tensors != NULL;
+}
+
+static Gemmd__Wire__Limits *encode_limits(struct arena *arena)
+{
+    Gemmd__Wire__Limits *limits = make_message(arena, &gemmd__wire__limits__descriptor);
+    if (!limits)
+        return NULL;
+    limits->envelope_bytes = LIMIT_ENVELOPE_BYTES;
+    limits->payload_bytes = LIMIT_PAYLOAD_BYTES;
+    limits->message_requests = LIMIT_MESSAGE_REQUESTS;
+    limits->open_requests = LIMIT_OPEN_REQUESTS;
+    limits->open_envelope_bytes = LIMIT_OPEN_ENVELOPE_BYTES;
+    limits->eager_bytes = LIMIT_EAGER_BYTES;
+    limits->eager_window_bytes = LIMIT_EAGER_WINDOW_BYTES;
+    limits->output_window_bytes = LIMIT_OUTPUT_WINDOW_BYTES;
+    return limits;
+}
+
+static Gemmd__Wire__Welcome *encode_welcome(const struct attachments *attachments,
+                                            struct arena *arena)
+{
+    static char *local_features[] = {"regions"};
+    const struct session *session = attachments->welcomed;
+    const struct core *core = session->core;
+    Gemmd__Wire__Welcome *welcome = make_message(arena, &gemmd__wire__welcome__descriptor);
+    Gemmd__Wire__DeviceInfo **devices =
+        make_messages(arena, &gemmd__wire__device_info__descriptor, core->unit_count);
+    if (!welcome || !devices || !(welcome->limits = encode_limits(arena)))
+        return NULL;
+    for (size_t i = 0; i < core->unit_count; i++) {
+        devices[i]->name = core->units[i].device->name;
+        devices[i]->model = core->units[i].device->model;
+    }
+    welcome->version = PROTOCOL_VERSION;
+    welcome->features = local_features;
+    welcome->n_features = session->local;
+    welcome->token = bytes_of(attachments->token, TOKEN_BYTES);
+    welcome->instance = bytes_of(attachments->instance, TOKEN_BYTES);
+    welcome->release = GEMMD_RELEASE;
+    welcome->tenant = session->tenant->stats.name;
+    welcome->devices = devices;
+    welcome->n_devices = core->unit_count;
+    welcome->device = (uint32_t)session->unit->index;
+    welcome->lease_ms = session->local ? 0 : core->settings.lease_ms;
+    return welcome;
+}
+
+static bool encode_result(const struct reply *reply, const struct attachments *attachments,
+                          struct arena *arena, Gemmd__Wire__Result *message)
+{
+    const struct result *result = reply->result;
+    if (reply->error) {
+        message->status = (Gemmd__Wire__Status)reply->error->status;
+        message->message = (char *)reply->error->message;
+        return true;
+    }
+    if (attachments->welcomed)
+        return (message->welcome = encode_welcome(attachments, arena)) != NULL;
+    message->handle = result->handle;
+    if (result->with_stats)
+        return (message->stats_json = (char *)attachments->stats_json) != NULL;
+    if (result->set_count == 0)
+        return true;
+    message->n_sets = result->set_count;
+    message->sets = make_messages(arena, &gemmd__wire__set_info__descriptor, result->set_count);
+    for (size_t i = 0; message->sets && i < result->set_count; i++)
+        if (!encode_set(result->sets[i], result->with_tensors, arena, message->sets[i]))
+            return false;
+    return message->sets != NULL;
+}
+
+static bool encode_reply(const struct reply *reply, const struct attachments *attachments,
+                         struct arena *arena, Gemmd__Wire__Reply *message)
+{
+    message->id = reply->id;
+    message->payload_bytes = reply->payload_bytes;
+    switch (reply->kind) {
+    case REPLY_RESULT:
+        message->body_case = GEMMD__WIRE__REPLY__BODY_RESULT;
+        return (message->result = make_message(arena, &gemmd__wire__result__descriptor)) &&
+               encode_result(reply, attachments, arena, message->result);
+    case REPLY_OUTPUT:
+        message->body_case = GEMMD__WIRE__REPLY__BODY_OUTPUT;
+        return (message->output = make_message(arena, &gemmd__wire__output__descriptor)) != NULL;
+    case REPLY_CREDIT:
+        message->body_case = GEMMD__WIRE__REPLY__BODY_CREDIT;
+        if ((message->credit = make_message(arena, &gemmd__wire__credit__descriptor)))
+            message->credit->end_bytes = reply->credit_bytes;
+        return message->credit != NULL;
+    default:
+        message->body_case = GEMMD__WIRE__REPLY__BODY_PROBE;
+        return (message->probe = make_message(arena, &gemmd__wire__probe__descriptor)) != NULL;
+    }
+}
+
+bool encode_replies(const struct reply *replies, size_t count,
+                    const struct attachments *attachments, struct arena *arena,
+                    struct outgoing *outgoing)
+{
+    Gemmd__Wire__DaemonEnvelope envelope = GEMMD__WIRE__DAEMON_ENVELOPE__INIT;
+    *outgoing = (struct outgoing){.replies = replies, .reply_count = count};
+    envelope.n_replies = count;
+    if (!(envelope.replies = make_messages(arena, &gemmd__wire__reply__descriptor, count)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!encode_reply(&replies[i], attachments, arena, envelope.replies[i]))
+            return false;
+        outgoing->payload_bytes += replies[i].payload_bytes;
+    }
+    const size_t size_bytes = gemmd__wire__daemon_envelope__get_packed_size(&envelope);
+    uint8_t *packed =
+        size_bytes <= LIMIT_REPLY_ENVELOPE_BYTES ? arena_take(arena, size_bytes) : NULL;
+    if (!packed)
+        return false;
+    outgoing->envelope = packed;
+    outgoing->envelope_bytes = (uint32_t)gemmd__wire__daemon_envelope__pack(&envelope, packed);
+    return true;
+}

@@ -1,0 +1,271 @@
+#include "daemon/io/link.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "daemon/core/dispatch.h"
+#include "daemon/io/decode.h"
+
+enum {
+    ARENA_BYTES = 48 << 20,
+    MESSAGE_REPLIES = 128
+};
+
+static enum status fill_random(unsigned char bytes[TOKEN_BYTES], struct error *error)
+{
+    if (getrandom(bytes, TOKEN_BYTES, 0) == TOKEN_BYTES)
+        return STATUS_OK;
+    return failure(error, STATUS_UNSUPPORTED, "the system gives no random numbers");
+}
+
+enum status links_init(struct links *links, struct core *core, const struct server_hooks *hooks,
+                       struct error *error)
+{
+    *links = (struct links){.core = core, .hooks = *hooks};
+    list_init(&links->all);
+    if (!arena_init(&links->arena, ARENA_BYTES))
+        return failure(error, STATUS_NO_MEMORY, "no memory for decoding messages");
+    return fill_random(links->instance, error);
+}
+
+void links_fini(struct links *links)
+{
+    list_for_each(struct link, link, &links->all, in_all)
+        link_close(link);
+    arena_fini(&links->arena);
+}
+
+void link_init(struct link *link, const struct link_ops *ops, struct links *links,
+               const struct peer *peer, bool local)
+{
+    *link = (struct link){.ops = ops, .links = links, .peer = *peer, .local = local};
+    list_append(&links->all, &link->in_all);
+}
+
+void link_close(struct link *link)
+{
+    if (link->session)
+        session_close(link->session);
+    list_remove(&link->in_all);
+    link->ops->destroy(link);
+}
+
+static bool send_replies(struct link *link, const struct reply *replies, size_t count,
+                         const struct attachments *attachments)
+{
+    const struct result *last = replies[count - 1].result;
+    struct outgoing outgoing;
+    const bool sent =
+        encode_replies(replies, count, attachments, &link->links->arena, &outgoing) &&
+        link->ops->send(link, &outgoing, last ? last->fd : -1, last ? last->handle : 0);
+    arena_reset(&link->links->arena);
+    return sent;
+}
+
+void link_refuse(struct link *link, uint64_t id, const struct error *error)
+{
+    const struct reply reply = {.kind = REPLY_RESULT, .id = id, .error = error};
+    if (!link->blocked)
+        send_replies(link, &reply, 1, &(struct attachments){0});
+    link_close(link);
+}
+
+static char *format_stats(const struct link *link)
+{
+    struct stats stats;
+    if (!core_stats(link->links->core, &link->session->identity, &stats))
+        return NULL;
+    char *json = link->links->hooks.format_stats(&stats);
+    free(stats.tenants);
+    return json;
+}
+
+bool link_flush(struct link *link)
+{
+    struct session *session = link->session;
+    struct reply replies[MESSAGE_REPLIES];
+    size_t count;
+    if (session && session->ending.status) {
+        link_refuse(link, 0, &session->ending);
+        return false;
+    }
+    while (session && !link->blocked &&
+           (count = outbox_collect(session, replies, MESSAGE_REPLIES))) {
+        const struct result *last = replies[count - 1].result;
+        char *json = last && last->with_stats ? format_stats(link) : NULL;
+        const bool sent =
+            send_replies(link, replies, count, &(struct attachments){.stats_json = json});
+        free(json);
+        outbox_release(session);
+        if (!sent) {
+            link_close(link);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool links_flush(struct links *links)
+{
+    bool any = false;
+    for (struct session *session; (session = outbox_next(links->core)); any = true)
+        link_flush(session->link);
+    return any;
+}
+
+void links_end(struct links *links, const char *reason)
+{
+    list_for_each(struct link, link, &links->all, in_all)
+        if (link->session)
+            session_end(link->session, STATUS_DISCONNECTED, "%s", reason);
+}
+
+void links_reidentify(struct links *links)
+{
+    list_for_each(struct link, link, &links->all, in_all) {
+        struct identity now;
+        const struct identity *before = link->session ? &link->session->identity : NULL;
+        if (before && (!links->hooks.identify(links->hooks.context, &link->peer, &now) ||
+                       strcmp(now.tenant, before->tenant) != 0 || now.admin != before->admin))
+            session_end(link->session, STATUS_DENIED,
+                        "the daemon's config changed this client's access");
+    }
+}
+
+static enum status open_session(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope,
+                                struct error *error)
+{
+    const struct server_hooks *hooks = &link->links->hooks;
+    const Gemmd__Wire__Request *request = envelope->requests[0];
+    const Gemmd__Wire__Hello *hello = request->hello;
+    struct session_options options = {.local = link->local,
+                                      .names_device = hello->optional_device_case,
+                                      .device = hello->device,
+                                      .link = link};
+    if (hello->version != PROTOCOL_VERSION)
+        return failure(error, STATUS_UNSUPPORTED, "the client speaks version %u, the daemon %d",
+                       hello->version, PROTOCOL_VERSION);
+    if (envelope->n_requests != 1 || request->input_bytes || request->payload_bytes)
+        return failure(error, STATUS_INVALID, "a Hello travels alone");
+    if (!hooks->identify(hooks->context, &link->peer, &options.identity))
+        return failure(error, STATUS_DENIED, "this client may not connect");
+    if (decode_check_known(&envelope->base, error) || decode_check_known(&request->base, error) ||
+        decode_check_known(&hello->base, error) || fill_random(link->token, error))
+        return error->status;
+    return session_open(link->links->core, &options, &link->session, error);
+}
+
+static bool greet(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope)
+{
+    struct error error;
+    const uint64_t id = envelope->requests[0]->id;
+    if (open_session(link, envelope, &error)) {
+        link_refuse(link, id, &error);
+        return false;
+    }
+    link->session->last_id = id;
+    const struct attachments attachments = {
+        .welcomed = link->session, .token = link->token, .instance = link->links->instance};
+    if (send_replies(link, &(struct reply){.kind = REPLY_RESULT, .id = id}, 1, &attachments))
+        return true;
+    link_close(link);
+    return false;
+}
+
+/* In constant time, so that the time taken says nothing of the token. */
+static bool has_token(const struct link *link, ProtobufCBinaryData token)
+{
+    unsigned char difference = 0;
+    if (!link->session || token.len != TOKEN_BYTES)
+        return false;
+    for (size_t i = 0; i < TOKEN_BYTES; i++)
+        difference |= token.data[i] ^ link->token[i];
+    return difference == 0;
+}
+
+static enum status check_envelope(const struct link *link,
+                                  const Gemmd__Wire__ClientEnvelope *envelope,
+                                  const struct incoming *incoming, struct error *error)
+{
+    if (!has_token(link, envelope->token))
+        return failure(error, STATUS_DISCONNECTED,
+                       "the daemon does not know this session: it has expired, or was another's");
+    if (envelope->n_requests > LIMIT_MESSAGE_REQUESTS)
+        return failure(error, STATUS_INVALID, "an envelope has %zu requests, but the limit is %d",
+                       envelope->n_requests, LIMIT_MESSAGE_REQUESTS);
+    size_t payload_bytes = 0;
+    for (size_t i = 0; i < envelope->n_requests; i++)
+        payload_bytes += envelope->requests[i]->payload_bytes;
+    if (payload_bytes != incoming->payload_bytes)
+        return failure(error, STATUS_INVALID, "a payload has %zu bytes, but its envelope says %zu",
+                       incoming->payload_bytes, payload_bytes);
+    return STATUS_OK;
+}
+
+/* False at a Goodbye. */
+static bool serve(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope,
+                  const struct incoming *incoming)
+{
+    const char *payload = incoming->payload;
+    session_hear(link->session, envelope->received_bytes);
+    for (size_t i = 0; i < envelope->n_requests; i++) {
+        const Gemmd__Wire__Request *message = envelope->requests[i];
+        struct decoded decoded;
+        if (message->body_case == GEMMD__WIRE__REQUEST__BODY_GOODBYE)
+            return false;
+        decode_request(message, &link->links->arena, &decoded);
+        if (decode_check_known(&envelope->base, &decoded.refusal))
+            decoded.request.refusal = &decoded.refusal;
+        /* Sizing a message is slow, and only one with a list in it can be large. */
+        const enum request_kind kind = decoded.request.kind;
+        if (kind == REQUEST_SET_PUT || (kind == REQUEST_PROBLEM && decoded.request.problem.b_count))
+            decoded.request.encoded_bytes =
+                (uint32_t)protobuf_c_message_get_packed_size(&message->base);
+        decoded.request.payload = payload;
+        dispatch_request(link->session, &decoded.request);
+        decoded_fini(&decoded);
+        payload = message->payload_bytes ? payload + message->payload_bytes : payload;
+    }
+    return true;
+}
+
+static bool receive_envelope(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope,
+                             const struct incoming *incoming)
+{
+    struct error error;
+    if (envelope && !link->session && envelope->n_requests &&
+        envelope->requests[0]->body_case == GEMMD__WIRE__REQUEST__BODY_HELLO)
+        return greet(link, envelope);
+    if (!envelope)
+        error_format(&error, STATUS_INVALID, "an envelope of %zu bytes cannot be decoded",
+                     incoming->envelope_bytes);
+    if (!envelope || check_envelope(link, envelope, incoming, &error))
+        link_refuse(link, 0, &error);
+    else if (serve(link, envelope, incoming))
+        return true;
+    else
+        link_close(link);
+    return false;
+}
+
+enum status incoming_check_sizes(size_t envelope_bytes, size_t payload_bytes, struct error *error)
+{
+    if (envelope_bytes <= LIMIT_ENVELOPE_BYTES && payload_bytes <= LIMIT_PAYLOAD_BYTES)
+        return STATUS_OK;
+    return failure(
+        error, STATUS_INVALID,
+        "a message has an envelope of %zu bytes and a payload of %zu, but the limits are "
+        "%d and %d",
+        envelope_bytes, payload_bytes, LIMIT_ENVELOPE_BYTES, LIMIT_PAYLOAD_BYTES);
+}
+
+bool link_receive(struct link *link, const struct incoming *incoming)
+{
+    struct arena *arena = &link->links->arena;
+    const Gemmd__Wire__ClientEnvelope *envelope = gemmd__wire__client_envelope__unpack(
+        &arena->allocator, incoming->envelope_bytes, incoming->envelope);
+    const bool is_open = receive_envelope(link, envelope, incoming);
+    arena_reset(arena);
+    return is_open;
+}

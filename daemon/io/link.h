@@ -1,0 +1,69 @@
+/* One client's conversation, whatever carries it: the hello, the token, and messages in and out. */
+#ifndef DAEMON_IO_LINK_H
+#define DAEMON_IO_LINK_H
+
+#include "daemon/io/encode.h"
+#include "daemon/io/server.h"
+
+/* What all links share. */
+struct links {
+    struct core *core;
+    struct server_hooks hooks;
+    unsigned char instance[TOKEN_BYTES];
+    struct arena arena;
+    struct list all;
+};
+
+struct link;
+
+struct link_ops {
+    /* Takes the whole message, setting `blocked` if it had to keep some. False when the client has
+     * gone. `fd` is to go ahead of it, with `handle`, unless it is -1. */
+    bool (*send)(struct link *link, const struct outgoing *outgoing, int fd, uint64_t handle);
+
+    /* Frees the transport's side, and the link with it. */
+    void (*destroy)(struct link *link);
+};
+
+struct link {
+    const struct link_ops *ops;
+    struct links *links;
+    struct list in_all;
+    struct peer peer;
+    bool local;
+    bool blocked; /* The transport clears it, and then calls link_flush. */
+    struct session *session;
+    unsigned char token[TOKEN_BYTES];
+};
+
+struct incoming {
+    const void *envelope, *payload;
+    size_t envelope_bytes, payload_bytes;
+};
+
+/* For a transport to call before link_receive. */
+enum status incoming_check_sizes(size_t envelope_bytes, size_t payload_bytes, struct error *error);
+
+enum status links_init(struct links *links, struct core *core, const struct server_hooks *hooks,
+                       struct error *error);
+void links_fini(struct links *links);
+
+/* Sends what the core has to say. False when there was nothing. */
+bool links_flush(struct links *links);
+
+/* Ends every session, or those whose peer is no longer who it was. */
+void links_end(struct links *links, const char *reason);
+void links_reidentify(struct links *links);
+
+void link_init(struct link *link, const struct link_ops *ops, struct links *links,
+               const struct peer *peer, bool local);
+
+/* These two return false when they have closed the link. */
+bool link_receive(struct link *link, const struct incoming *incoming);
+bool link_flush(struct link *link);
+
+/* Closes its session, and destroys it. link_refuse first tells the client why. */
+void link_close(struct link *link);
+void link_refuse(struct link *link, uint64_t id, const struct error *error);
+
+#endif
