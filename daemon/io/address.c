@@ -34,9 +34,9 @@ enum status address_listen(const struct address *address, int *fd, struct error 
 
     /* Of a name's addresses, an IPv4 one is what most clients will try. */
     const struct addrinfo *place = places;
-    while (place && place->ai_family != AF_INET)
+    while (place->ai_family != AF_INET && place->ai_next)
         place = place->ai_next;
-    const enum status status = listen_at(place ? place : places, fd, error);
+    const enum status status = listen_at(place, fd, error);
     freeaddrinfo(places);
     return status;
 }

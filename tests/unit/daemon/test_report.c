@@ -56,8 +56,8 @@ START_TEST(the_json_has_totals_tenants_and_devices)
         "\"problems\":5000000000000001,\"flops\":2e20,\"device_seconds\":1.5,",
         "\"device_bytes\":1,\"pinned_bytes\":2,\"flight_bytes\":3,\"set_bytes\":4,",
         "\"denied\":0,\"quota\":6,",
-        "{\"count\":7,\"sum\":0.25,\"buckets\":[{\"le\":1e-6,\"count\":1},{\"le\":8e-6,\"count\":2}"
-        ",",
+        "{\"count\":7,\"sum\":0.25,\"buckets\":[{\"le\":1e-6,\"count\":1},",
+        "{\"le\":8e-6,\"count\":2},",
         "{\"le\":null,\"count\":4}]}",
         "\"model\":\"a \\\"b\\\" \\\\\",\"memory_bytes\":80,",
         "\"batch_problems\":{\"count\":10,\"sum\":35,\"buckets\":[{\"le\":4,\"count\":10}]}",
