@@ -1,0 +1,1 @@
+gemmd_add_tests(blas gemmd_blas_rule)
