@@ -115,14 +115,15 @@ class Connection:
         Vectors and leading batch axes follow numpy.matmul. `beta` is 1 if only `c` is given.
         """
         link = self._link
-        return link.session().run(_problems.matmul(link, a, b, options))
+        return _problems.run(link.session(), _problems.matmul(link, a, b, options))
 
     def matmul_async(self, a: Any, b: Any, **options: Unpack[Options]) -> Future[Any]:
         return self._link.submit(_problems.matmul(self._link, a, b, options))
 
     def grouped_matmul(self, a: Sequence[Any], b: Sequence[Any], **options: Any) -> list[Any]:
         """`matmul` of each pair, in one call. A keyword that is a list has an item for each."""
-        results: list[Any] = self._link.session().run(_problems.grouped(self._link, a, b, options))
+        job = _problems.grouped(self._link, a, b, options)
+        results: list[Any] = _problems.run(self._link.session(), job)
         return results
 
     def grouped_matmul_async(

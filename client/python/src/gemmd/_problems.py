@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
@@ -14,7 +15,7 @@ from ._elements import F32, F64, INT64, NAMES, element_of, result_element
 from ._errors import Error, InvalidError, UnsupportedError
 from ._link import Link
 from ._native import ACTIVATIONS, DENSE, PRIORITIES, PROBLEM, RAGGED_K, RAGGED_M, lib
-from ._session import Job, milliseconds
+from ._session import Job, Session, milliseconds
 from ._strided import Shape, Strided
 
 
@@ -38,6 +39,9 @@ class Options(TypedDict, total=False):
 _KEYWORDS = frozenset(Options.__annotations__)
 _VECTORS = ("bias", "scale_a", "scale_b")
 _NO_LIST = (0, 0)
+
+# The library queues this many problems without blocking, which Ctrl-C could not interrupt.
+_PART_PROBLEMS = 1000
 
 # A problem's operands, by the names of its fields.
 Operands = dict[str, Strided]
@@ -243,3 +247,18 @@ def ragged(link: Link, a: Any, b: Any, sizes: Any, axis: str, options: Mapping[s
     views = np.frombuffer(b"".join(weight.view() for weight in weights), np.uint64)
     problem = _pack(operands, scalars, (views.ctypes.data, len(weights)) if weights else _NO_LIST)
     return Job(lib.gemmd_matmul, (problem, 1), output.finish, (operands, weights, views))
+
+
+def run(session: Session, job: Job) -> Any:
+    """Session.run, for a job that may have any number of problems."""
+    problems, count = job.arguments
+    if count <= _PART_PROBLEMS:
+        return session.run(job)
+    for first in range(0, count, _PART_PROBLEMS):
+        part = problems[first * PROBLEM.size : (first + _PART_PROBLEMS) * PROBLEM.size]
+        try:
+            session.run(Job(job.function, (part, len(part) // PROBLEM.size), list, None))
+        except Error as error:
+            index, cause = re.findall(r"^(?:problem (\d+): )?(.*)", str(error))[0]
+            raise type(error)(f"problem {first + int(index or 0)}: {cause}") from None
+    return job.finish()

@@ -72,7 +72,12 @@ class _Weight(torch.Tensor):
         layout = resident._layout
         dtype = getattr(torch, NAMES[layout.element])
         weight = torch.Tensor._make_wrapper_subclass(
-            cls, layout.shape, layout.strides, layout.offset, dtype=dtype, device="cpu"
+            cls,
+            layout.shape,
+            layout.strides,
+            layout.offset,
+            dtype=dtype,
+            device=torch.device("cpu"),
         )
         weight.resident = resident
         return weight
@@ -83,7 +88,7 @@ class _Weight(torch.Tensor):
     def __deepcopy__(self, memo: Any) -> Any:
         return memo.setdefault(id(self), _parameter(self.resident))
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return repr(self.resident)
 
     def share_memory_(self) -> Any:
@@ -186,7 +191,7 @@ def offload(
     for key, module, attribute in places:
         weight = getattr(module, attribute)
         weights[keys.setdefault(id(weight), key)] = weight
-    stored = gpu.put(weights, name, publish=publish, if_absent=if_absent)
+    stored: Set = gpu.put(weights, name, publish=publish, if_absent=if_absent)
     parameters = {key: _parameter(stored[key]) for key in weights}
     for key, weight in weights.items():
         if (weight.shape, weight.dtype) != (parameters[key].shape, parameters[key].dtype):
