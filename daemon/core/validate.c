@@ -192,9 +192,14 @@ static enum status check_types(const struct problem *problem, struct error *erro
         const enum element type = problem->operands[operand].type;
         const bool is_scale = operand == OPERAND_SCALE_A || operand == OPERAND_SCALE_B;
         const bool takes_f32 = operand != OPERAND_C && d != ELEMENT_INT32;
-        if (type && !(takes_f32 && type == ELEMENT_F32) && (is_scale || type != d))
-            return failure(error, STATUS_INVALID, "%s cannot be %s when D is %s",
-                           operand_name(operand), element_name(type), element_name(d));
+        if (!type || (takes_f32 && type == ELEMENT_F32) || (!is_scale && type == d))
+            continue;
+        if (is_scale && !takes_f32)
+            return failure(error, STATUS_INVALID, "an int32 D takes no scales");
+        return failure(error, STATUS_INVALID, "%s is %s, but with a D of %s it must be %s%s",
+                       operand_name(operand), element_name(type), element_name(d),
+                       is_scale ? "f32" : element_name(d),
+                       !is_scale && takes_f32 && d != ELEMENT_F32 ? " or f32" : "");
     }
     if (d == ELEMENT_INT32 &&
         (problem->alpha != 1 || (problem->beta != 0 && problem->beta != 1) || problem->activation))
