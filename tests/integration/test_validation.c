@@ -172,9 +172,9 @@ START_TEST(a_view_must_lie_in_a_tensor_of_this_session)
     gemmd *other = connection_open(&shared_daemon, _i);
     const gemmd_tensor freed = tensor_of_zeros(connection, GEMMD_BF16, 64, 64);
     assert_ok(gemmd_tensor_close(connection, freed));
-    after(bad.a.tensor = freed, GEMMD_INVALID, "handle");
-    after(bad.a.tensor = tensor_of_zeros(other, GEMMD_BF16, 64, 64), GEMMD_INVALID, "handle");
-    after(bad.a.tensor = UINT64_MAX, GEMMD_INVALID, "handle");
+    after(bad.a.tensor = freed, GEMMD_INVALID, "not an open");
+    after(bad.a.tensor = tensor_of_zeros(other, GEMMD_BF16, 64, 64), GEMMD_INVALID, "not an open");
+    after(bad.a.tensor = UINT64_MAX, GEMMD_INVALID, "not an open");
     gemmd_close(other);
 }
 
