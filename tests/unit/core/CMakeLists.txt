@@ -1,0 +1,7 @@
+# The core on a fake clock, fake workers and a fake device.
+add_library(test_rig STATIC fake_device.c rig.c)
+target_link_libraries(test_rig PUBLIC gemmd_core)
+add_library(test_caller STATIC caller.c)
+target_link_libraries(test_caller PUBLIC test_rig test_main)
+
+gemmd_add_tests(unit_core test_caller)
