@@ -2,6 +2,7 @@
 # Sourced by the scripts that need Python. It sets $root and $python, and makes .venv on first use.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 python=${GEMMD_TEST_PYTHON:-$root/.venv/bin/python}
+unset PYTHONDONTWRITEBYTECODE # Only what is imported gets compiled, and once.
 
 install_environment() {
     local requirements=$root/tests/python/requirements.txt
