@@ -17,9 +17,7 @@ target_link_libraries(gemmd_config PUBLIC gemmd_core gemmd_log gemmd_wire PRIVAT
 add_library(gemmd_report STATIC io/figures.c io/metrics_page.c io/report.c)
 target_link_libraries(gemmd_report PUBLIC gemmd_base PkgConfig::JANSSON)
 
-if(TARGET gemmd_server)
 add_executable(gemmd main.c descriptors.c devices.c listeners.c preload.c service.c io/address.c
                io/metrics.c io/systemd.c)
 target_link_libraries(gemmd PRIVATE gemmd_config gemmd_device gemmd_report gemmd_server gemmd_store
                       PkgConfig::MICROHTTPD PkgConfig::SYSTEMD PkgConfig::UV)
-endif()

@@ -8,6 +8,7 @@
 
 #include "daemon/quantity.h"
 #include "proto/wire/key.h"
+#include "proto/wire/ring.h"
 
 /* The text after `prefix`, or NULL. */
 static const char *after(const char *prefix, const char *text)
@@ -18,7 +19,7 @@ static const char *after(const char *prefix, const char *text)
 static enum status check_socket_path(const char *path, struct error *error)
 {
     /* The local channel's socket lies beside it. */
-    const size_t limit = sizeof((struct sockaddr_un){0}).sun_path - sizeof ".local";
+    const size_t limit = sizeof((struct sockaddr_un){0}).sun_path - sizeof LOCAL_SOCKET_SUFFIX;
     if (strlen(path) > limit)
         return failure(error, STATUS_INVALID, "the path has %zu bytes, but a socket's limit is %zu",
                        strlen(path), limit);

@@ -29,6 +29,7 @@ struct service {
     struct server *server;
     struct metrics *metrics;
     bool draining;
+    uint64_t drain_end_ns;
 
     uv_loop_t loop;
     uv_signal_t hangup, terminate, interrupt;
@@ -87,6 +88,7 @@ static void on_stop(uv_signal_t *handle, int number)
     struct service *service = handle->data;
     const uint32_t timeout_ms = service->draining ? 0 : service->config->drain_ms;
     service->draining = true;
+    service->drain_end_ns = uv_hrtime() + timeout_ms * UINT64_C(1000000);
     server_drain(service->server, timeout_ms);
     log_info("draining, for at most %g s", timeout_ms / 1000.0);
     systemd_notify_stopping("Draining");
@@ -143,7 +145,7 @@ static enum status start(struct service *service, struct error *error)
     return preload_checkpoints(core, &config->load, error);
 }
 
-static enum status serve(struct service *service, struct error *error)
+static void serve(struct service *service)
 {
     /* Until here there was nothing to drain, and these signals simply ended the process. */
     uv_signal_start(&service->terminate, on_stop, SIGTERM);
@@ -152,14 +154,19 @@ static enum status serve(struct service *service, struct error *error)
     systemd_notify_ready("Serving");
     log_info("ready");
 
-    if (server_run(service->server, error) == STATUS_OK) {
-        log_info("stopped");
-        return STATUS_OK;
+    /* A device or worker that is still busy would hold up the clean-up, and CUDA's exit handlers
+     * too. The store is whole at any moment, so there is no need for either. */
+    struct error error;
+    if (server_run(service->server, &error)) {
+        log_error("%s; exiting, so that a new process can take over", error.message);
+        systemd_notify_stopping("A device was lost");
+        _exit(EXIT_FAILURE);
     }
-    /* A stuck device or worker would hang the clean-up, and the exit handlers of CUDA too. */
-    log_error("%s; exiting, so that a new process can take over", error->message);
-    systemd_notify_stopping("A device was lost");
-    _exit(EXIT_FAILURE);
+    if (uv_hrtime() >= service->drain_end_ns && !core_is_idle(server_core(service->server))) {
+        log_warning("stopped before all work had ended");
+        _exit(EXIT_SUCCESS);
+    }
+    log_info("stopped");
 }
 
 static enum status open_loop(struct service *service, struct error *error)
@@ -212,7 +219,9 @@ enum status service_run(const struct options *options, struct config *config, st
     if (!status) {
         /* A SIGHUP during the start waits for the loop. */
         uv_signal_start(&service.hangup, on_hangup, SIGHUP);
-        status = start(&service, error) ? error->status : serve(&service, error);
+        status = start(&service, error);
+        if (!status)
+            serve(&service);
         close_all(&service);
     }
     listeners_fini(&service.listeners);

@@ -5,7 +5,7 @@
 #include "daemon/options.h"
 
 /* Serves until a signal has drained it. On SIGHUP it reads the config again, as `options` say.
- * When a device is lost it ends the process with status 1. */
+ * It ends the process itself when a device is lost, with status 1, or a drain runs out of time. */
 enum status service_run(const struct options *options, struct config *config, struct error *error);
 
 #endif

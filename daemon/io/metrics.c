@@ -77,12 +77,20 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 static void on_timeout(uv_timer_t *timer);
 
+static unsigned connection_count(struct MHD_Daemon *http)
+{
+    return MHD_get_daemon_info(http, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+}
+
 static void run_http(struct metrics *metrics)
 {
     /* At its limit of connections it stops watching for more, and starts again only in the run
-     * after the one that closed some. Nothing else would prompt that second run. */
-    MHD_run(metrics->http);
-    MHD_run(metrics->http);
+     * after the one that closed some. Nothing else would prompt that run. */
+    unsigned before;
+    do {
+        before = connection_count(metrics->http);
+        MHD_run(metrics->http);
+    } while (connection_count(metrics->http) < before);
 
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     if (MHD_get_timeout(metrics->http, &timeout_ms) == MHD_YES)

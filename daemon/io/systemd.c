@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/io/address.h"
+#include "proto/wire/ring.h"
 
 enum {
     FEEDS_PER_TIMEOUT = 3
@@ -48,7 +49,7 @@ static enum status pair_local_channel(int fd, struct systemd_socket *sockets, si
     for (size_t i = 0; i < count; i++) {
         const size_t length = strlen(sockets[i].endpoint);
         if (strncmp(name, sockets[i].endpoint, length) == 0 &&
-            strcmp(name + length, ".local") == 0) {
+            strcmp(name + length, LOCAL_SOCKET_SUFFIX) == 0) {
             sockets[i].local_fd = fd;
             return STATUS_OK;
         }
