@@ -4,6 +4,7 @@ add_library(fuzz_support STATIC support.c)
 target_link_libraries(fuzz_support PUBLIC gemmd_files)
 
 # What each target links.
+set(libraries_config gemmd_config)
 set(libraries_npy fuzz_support)
 set(libraries_safetensors fuzz_support)
 set(libraries_text fuzz_support gemmctl_text)

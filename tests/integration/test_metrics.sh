@@ -1,0 +1,40 @@
+#!/bin/bash
+# The metrics page passes promtool, and an odd name stays text wherever it goes.
+# packages: curl prometheus python3
+source "$(dirname "$0")/../support/script.sh"
+
+write_npy() {
+    printf '\x93NUMPY\x01\x00\x76\x00%-117s\n' \
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }"
+    head -c 16 /dev/zero
+}
+
+name='a "b" \n %s%n {c=d} $(e) é'
+write_npy >"$work/a.npy"
+start_daemon --device cpu --metrics 127.0.0.1:0 --state-dir "$work/state"
+expect 0 "" gemmctl put "$name" "$work/a.npy"
+expect 1 "" gemmctl put $'a\ngemmd: forged\e[2J' "$work/a.npy"
+stop_daemon
+
+start_daemon --device cpu --metrics 127.0.0.1:0 --state-dir "$work/state"
+expect 0 "/$name: 1 tensor" cat "$work/log"
+expect 0 "" gemmctl matmul "$work/a.npy" "@$name" -o "$work/d.npy"
+expect 1 "" gemmctl rm absent
+
+url=http://$(sed -n 's/.*metrics on //p' "$work/log")
+curl --silent --show-error --fail --noproxy '*' "$url/metrics" >"$work/page"
+expect 0 "" promtool check metrics <"$work/page"
+expect 0 "gemmd_tenant_problems_total{tenant=\"uid-$UID\"} 1" cat "$work/page"
+expect 0 "gemmd_sets 1" cat "$work/page"
+gemmctl stats --json | python3 -c '
+import json, sys
+stats = json.load(sys.stdin)
+assert (stats["sessions"] > 0, stats["problems"], stats["launches"]) == (True, 1, 1), stats
+assert stats["tensor_bytes"] > 0 and len(stats["devices"]) == 2, stats'
+
+echo "docs/operations.md names every metric"
+sed -nE 's/^# TYPE gemmd_(tenant_|device_)?([a-z_]+) .*/\2/p' "$work/page" | sed 's/_total$//' |
+    while read -r figure; do
+        expect 0 "$figure" cat "$source_dir/docs/operations.md"
+    done
+stop_daemon
