@@ -20,6 +20,13 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+/* Keeps GCC from warning that a pointer to an output, not yet written, is read through. */
+#if defined(__GNUC__) && __GNUC__ >= 11
+#define GEMMD_UNREAD_(argument) __attribute__((access(none, argument)))
+#else
+#define GEMMD_UNREAD_(argument)
+#endif
+
 /* ---- Errors */
 
 typedef enum gemmd_status {
@@ -92,7 +99,8 @@ gemmd_status gemmd_stats(gemmd *connection, char **json);
 
 /* Zeroed, page-aligned memory. With a local daemon it is a region, which the device reads and
  * writes in place. Otherwise, and once the connection has been lost, it is plain memory with the
- * same contents. gemmd_free first waits for the calls that use it, and allows NULL. */
+ * same contents. A region holds a file descriptor, so take a few large ones. gemmd_free first waits
+ * for the calls that use the memory, and allows NULL. */
 gemmd_status gemmd_alloc(gemmd *connection, size_t size_bytes, void **data);
 gemmd_status gemmd_free(gemmd *connection, void *data);
 
@@ -100,7 +108,8 @@ gemmd_status gemmd_free(gemmd *connection, void *data);
  *
  * A function whose last argument is `call` blocks when that is NULL. Otherwise it starts the work,
  * waiting only while too much is in flight, and gives a call. Its arguments are read before it
- * returns, but the matrices and results that they point to are in use until the call has ended.
+ * returns, but the matrices and results that they point to are in use until the call has ended. If
+ * the function fails, there is no call; if it succeeds, the call may still fail.
  */
 
 typedef struct gemmd_call gemmd_call;
@@ -112,7 +121,7 @@ gemmd_status gemmd_call_wait(gemmd_call *call, int timeout_ms);
 /* The status of one problem so far. Problems end, and may be used, in any order. */
 gemmd_status gemmd_call_status(gemmd_call *call, size_t index);
 
-/* The bytes sent and received so far, and in all. */
+/* The bytes copied so far, both ways, and in all. Either pointer may be NULL. */
 void gemmd_call_progress(gemmd_call *call, uint64_t *done_bytes, uint64_t *total_bytes);
 
 /* Asks for an early end. Each problem still ends once, cancelled or with its result. */
@@ -184,7 +193,8 @@ gemmd_status gemmd_tensor_close(gemmd *connection, gemmd_tensor tensor);
 #define GEMMD_PUBLISH 1u   /* Every tenant may open it. */
 #define GEMMD_IF_ABSENT 2u /* Keep a set that already has the name, and open that. */
 
-/* Stores the arrays under `name`, replacing any such set whole. `set` may be NULL. */
+/* Stores the arrays under `name`, replacing any such set whole. `set`, which may be NULL, is
+ * written when the call ends. */
 gemmd_status gemmd_set_put(gemmd *connection, const char *name, const gemmd_array *arrays,
                            size_t count, uint64_t flags, gemmd_set *set, gemmd_call **call);
 
@@ -203,8 +213,8 @@ typedef struct gemmd_set_info {
 
 gemmd_status gemmd_set_describe(gemmd *connection, gemmd_set set, gemmd_set_info *info);
 
-/* Open a tensor of the set by name, or by its index in the order of the names. The new handle is
- * closed by itself, and may outlive the set's. */
+/* Open a tensor of the set by name (NULL for its only one), or by its index in the order of the
+ * names. The new handle is closed by itself, and may outlive the set's. */
 gemmd_status gemmd_set_tensor(gemmd *connection, gemmd_set set, const char *name,
                               gemmd_tensor *tensor);
 gemmd_status gemmd_set_tensor_at(gemmd *connection, gemmd_set set, size_t index,
@@ -215,7 +225,8 @@ gemmd_status gemmd_set_close(gemmd *connection, gemmd_set set);
 /* Open handles keep the content. */
 gemmd_status gemmd_set_remove(gemmd *connection, const char *name);
 
-/* Calls `visit` for each set that this tenant may open, in the order of their names. */
+/* Calls `visit` for each set that this tenant may open, in the order of their names. It may use
+ * the connection. */
 gemmd_status gemmd_set_list(gemmd *connection,
                             void (*visit)(void *context, const gemmd_set_info *info),
                             void *context);
@@ -237,7 +248,8 @@ typedef struct gemmd_view {
 } gemmd_view;
 
 /* A row-major matrix in the caller's memory. */
-gemmd_view gemmd_matrix(gemmd_type type, int64_t rows, int64_t cols, const void *data);
+gemmd_view gemmd_matrix(gemmd_type type, int64_t rows, int64_t cols, const void *data)
+    GEMMD_UNREAD_(4);
 
 gemmd_view gemmd_transpose(gemmd_view view);
 

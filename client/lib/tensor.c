@@ -225,8 +225,12 @@ static enum status create(struct gemmd *connection, const gemmd_array *array, ge
     const uint64_t generation = connection->generation;
     struct creation creation = {0};
     uint64_t size_bytes;
-    if (api_check_struct(array, sizeof *array, "gemmd_array", error) ||
-        tensor_read_shape(array, &creation.shape, &size_bytes, error) ||
+    if (api_check_struct(array, sizeof *array, "gemmd_array", error))
+        return error->status;
+    if (array->name && *array->name)
+        return failure(error, STATUS_INVALID,
+                       "a writable tensor has no name: use gemmd_set_put to store one by name");
+    if (tensor_read_shape(array, &creation.shape, &size_bytes, error) ||
         create_zeros(connection, &creation, error))
         return error->status;
     const struct transfer fill = {creation.tensor, ACCESS_WRITE, 0, size_bytes, array->data};
