@@ -136,7 +136,7 @@ static void run(struct worker *worker, double start_us, double end_us)
         usleep((useconds_t)early_us);
 
     size_t count = 0;
-    double first_us = now_us(), last_us;
+    double first_us = start_us, last_us;
     do {
         fill_slots(worker);
         const int slot = wait_oldest(worker);
