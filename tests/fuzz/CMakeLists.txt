@@ -2,9 +2,13 @@
 # compile them, so that the warnings and clang-tidy cover them.
 add_library(fuzz_support STATIC support.c)
 target_link_libraries(fuzz_support PUBLIC gemmd_files)
+add_library(fuzz_conversation STATIC conversation.c)
+target_link_libraries(fuzz_conversation PUBLIC gemmd_server test_rig)
 
 # What each target links.
 set(libraries_config gemmd_config)
+set(libraries_envelope fuzz_conversation)
+set(libraries_ring fuzz_conversation)
 set(libraries_npy fuzz_support)
 set(libraries_safetensors fuzz_support)
 set(libraries_text fuzz_support gemmctl_text)
