@@ -6,6 +6,7 @@ imported here: a program that has its tensors has imported it.
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import Any
 
@@ -37,7 +38,7 @@ def _numpy_in_place(array: Any, element: int) -> Strided:
 
 
 def _torch_in_place(tensor: Any) -> Strided:
-    element = element_of(tensor.dtype)
+    element = KNOWN.get(tensor.dtype) or element_of(tensor.dtype)
     return Strided(element, tuple(tensor.shape), tensor.stride(), tensor.data_ptr(), tensor)
 
 
@@ -131,11 +132,17 @@ class Output:
         return out
 
 
+@functools.cache
+def _torch_allocator(element: int) -> Any:
+    torch = sys.modules["torch"]
+    dtype, device = getattr(torch, NAMES[element]), torch.device("cpu")
+    return functools.partial(torch.empty, dtype=dtype, device=device)
+
+
 def _allocate(shape: Shape, element: int, for_torch: bool) -> Strided:
     if not for_torch:
         return _numpy_in_place(np.empty(shape, DTYPES[element]), element)
-    torch = sys.modules["torch"]
-    return _torch_in_place(torch.empty(shape, dtype=getattr(torch, NAMES[element]), device="cpu"))
+    return _torch_in_place(_torch_allocator(element)(size=shape))
 
 
 def new_output(shape: Shape, element: int, *inputs: Any) -> Output:

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
 
 
 _KEYWORDS = frozenset(Options.__annotations__)
+_OUTPUT_KEYWORDS = frozenset(("out", "out_dtype"))
 _VECTORS = ("bias", "scale_a", "scale_b")
 _NO_LIST = (0, 0)
 
@@ -171,12 +172,13 @@ def _unbatched(operands: Operands) -> list[Operands]:
 
 
 def matmul(link: Link, a: Any, b: Any, options: Mapping[str, Any]) -> Job:
-    scalars = _scalars(options, DENSE) if options else _DEFAULT_SCALARS
+    plain = not options or options.keys() <= _OUTPUT_KEYWORDS
+    scalars = _DEFAULT_SCALARS if plain else _scalars(options, DENSE)
     left, right = read(a, link), read(b, link)
     output = _output(link, _result_shape(left.shape, right.shape), left.element, options, a, b)
     operands = {"a": left, "b": right, "d": output.strided}
     simple = len(left.shape) == 2 == len(right.shape)
-    if options:
+    if not plain:
         operands |= _epilogue(link, output.strided, options)
         for name in operands.keys() & _VECTORS:
             _check_direction(name, operands[name])
