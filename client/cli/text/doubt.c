@@ -101,11 +101,20 @@ static enum status doubt_commas(const struct layout *layout, const struct survey
                    line, layout->options->file, layout->options->file);
 }
 
-/* pandas calls unnamed columns 0, 1, 2..., and leaves an empty cell above its index. */
+static bool later_rows_have_points(const struct layout *layout)
+{
+    for (size_t i = 1; i < layout->row_count; i++)
+        if (!strchr(layout->rows[i].text, '.'))
+            return false;
+    return true;
+}
+
+/* pandas calls unnamed columns 0, 1, 2..., and leaves an empty cell above its index. Many a single
+ * column starts with 0, so there it must be spelt unlike the rest. */
 static enum status doubt_first_row(const struct layout *layout, struct error *error)
 {
     if (layout->options->skip_lines != TEXT_DETECT || layout->header || layout->row_count < 2 ||
-        layout->column_count < 2)
+        (layout->column_count == 1 && !later_rows_have_points(layout)))
         return STATUS_OK;
     const char *rest = layout_cells(layout, layout->rows), *file = layout->options->file;
     size_t count = 0;

@@ -69,6 +69,7 @@ START_TEST(utf16_is_decoded)
 static const char *const plain[][2] = {
     {"7", "7\n"},
     {"1,2\n3,4\n", "1 2\n3 4\n"},
+    {"0\n3\n", "0\n3\n"},
     {"the bias\n1\n2\n", "1\n2\n"},
     {"nan,-Inf\nINFINITY,-0\n", "nan -inf\ninf -0\n"},
     {"1,234;2\n", "1.234 2\n"},
@@ -88,6 +89,7 @@ static const struct {
 } doubtful[] = {
     {"0,1\n5,6\n", "line 1 counts from 0", {"a", ANY, ANY, 1, ANY}, "5 6\n"},
     {"0,1\n5,6\n", "--skip-lines a=1, or keep it with =0", {"a", ANY, ANY, 0, ANY}, "0 1\n5 6\n"},
+    {"0\n1.5\n2.0\n", "counts from 0", {"a", ANY, ANY, 1, ANY}, "1.5\n2\n"},
     {",0,1\n0,5,6\n", "--skip-lines a=1 --skip-columns a=1", {"a", ANY, ANY, 1, 1}, "5 6\n"},
     {",x,y\n0,5,6\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "5 6\n"},
     {"\"V1\" \"V2\"\n\"1\" 5 6\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "5 6\n"},
