@@ -30,7 +30,7 @@ uint64_t kernels_workspace_bytes(const struct kernels *kernels);
 enum status kernels_multiply(struct kernels *kernels, const struct problem *problems, size_t count,
                              struct error *error);
 
-/* The variants are numbered from 0. Each is one compiled product kernel. */
+/* The variants are numbered from 0. Each is a product kernel with one width of tile. */
 int kernels_variant_count(void);
 const char *kernels_variant_name(int variant);
 
@@ -38,8 +38,16 @@ const char *kernels_variant_name(int variant);
 bool kernels_variant_usable(const struct kernels *kernels, int variant);
 uint64_t kernels_variant_launches(const struct kernels *kernels, int variant);
 
-/* For tests and sweeps: uses `variant` for each problem that it can take. -1 gives the choice back
- * to the planner. */
+/* Whether it may run this problem here. All variants that take a problem give the same bits. */
+bool kernels_variant_takes(const struct kernels *kernels, int variant,
+                           const struct problem *problem);
+
+/* For tests and sweeps: uses `variant`, with its tallest tile, for each problem that it can take.
+ * -1 gives the choice back to the planner. */
 void kernels_force_variant(struct kernels *kernels, int variant);
+
+/* Loads a tile by TMA, and checks that each byte lands where wgmma looks for it. It waits for the
+ * device. STATUS_UNSUPPORTED where the sm90 kernels are not in use. */
+enum status kernels_check_tile_layout(struct kernels *kernels, struct error *error);
 
 #endif

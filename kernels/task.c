@@ -1,5 +1,8 @@
 #include "kernels/task.h"
 
+#include "kernels/layout.h"
+#include "kernels/tile.h"
+
 static struct task_view view_of(const struct matrix *matrix)
 {
     return (struct task_view){matrix->data, matrix->group_stride, matrix->row_stride,
@@ -39,4 +42,58 @@ void task_init(struct task *task, const struct problem *problem)
         task->b.group_stride = 0;
     if (problem->ragged != RAGGED_K)
         task->c.group_stride = task->d.group_stride = 0;
+}
+
+static int32_t split_depth(const struct problem *problem)
+{
+    const int32_t k = (int32_t)problem->a.cols;
+    if (problem->summation == 0 || problem->summation >= (uint32_t)k)
+        return k;
+    const int32_t least = tile_cover(k, MAX_SPLITS), asked = (int32_t)problem->summation;
+    const int64_t steps = tile_cover(asked > least ? asked : least, SPLIT_DEPTH_STEP);
+    return steps * SPLIT_DEPTH_STEP < k ? (int32_t)steps * SPLIT_DEPTH_STEP : k;
+}
+
+int32_t task_splits(const struct problem *problem)
+{
+    if (problem->summation == 0 || !problem->a.data || problem->ragged != RAGGED_NONE)
+        return 1;
+    return tile_cover((int32_t)problem->a.cols, split_depth(problem));
+}
+
+/* Rows are whole sectors, so the reduction may read past a row's last element. */
+static struct matrix split_sums(const struct problem *problem)
+{
+    struct matrix sums = problem->d;
+    sums.type = element_sum_type(problem->a.type);
+    sums.groups = task_splits(problem);
+    return matrix_packed(&sums, false, 32);
+}
+
+uint64_t task_split_bytes(const struct problem *problem)
+{
+    if (task_splits(problem) == 1)
+        return 0;
+    const struct matrix sums = split_sums(problem);
+    return layout_bytes(&sums);
+}
+
+void task_split(struct task *task, const struct problem *problem, void *scratch,
+                struct task *reduction)
+{
+    struct matrix sums = split_sums(problem);
+    sums.data = scratch;
+    task->split_depth = split_depth(problem);
+
+    *reduction = *task;
+    reduction->a = view_of(&sums);
+    reduction->a_type = (uint8_t)sums.type;
+
+    task->groups = (int32_t)sums.groups;
+    task->d = view_of(&sums);
+    task->d_type = (uint8_t)sums.type;
+    task->c.data = task->bias.data = task->carry.data = NULL;
+    task->scale_a.data = task->scale_b.data = NULL;
+    task->alpha = 1;
+    task->activation = ACTIVATION_NONE;
 }

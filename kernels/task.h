@@ -32,7 +32,7 @@ struct task {
     int32_t m, n, k;                /* k is 0 when A and B are absent. */
     int32_t groups, split_depth;
     int32_t tile_rows, tile_cols; /* tile_rows is a multiple of TILE_ROW_STEP. */
-    int32_t band_strips;          /* How many rows of tiles advance through the columns together. */
+    int32_t band_strips;          /* The most rows of tiles that cross the columns together. */
     int32_t first_tile;           /* The launch's number for this task's tile 0. */
     uint8_t a_type, b_type, d_type, bias_type; /* enum element */
     uint8_t activation, ragged;
@@ -46,10 +46,22 @@ struct task_table {
 
 enum {
     TILE_ROW_STEP = 16,
+    MAX_SPLITS = 256,
     SPLIT_DEPTH_STEP = 128 /* split_depth is a multiple of it, unless it is all of k. */
 };
 
 /* Describes `problem` unsplit. The tiling, `segments` and `b_offsets` are left zero. */
 void task_init(struct task *task, const struct problem *problem);
+
+/* How many sums each element of `problem` is made of: 1 unless its k is split. */
+int32_t task_splits(const struct problem *problem);
+
+/* The scratch that task_split needs: a multiple of 256 bytes, and 0 for one split. */
+uint64_t task_split_bytes(const struct problem *problem);
+
+/* Makes `task` write the raw sum of each split to `scratch`. `reduction` is to finish it: its A is
+ * those sums, one group for each `split_depth` of k. */
+void task_split(struct task *task, const struct problem *problem, void *scratch,
+                struct task *reduction);
 
 #endif

@@ -16,6 +16,7 @@ struct tile {
     int32_t group;
     int32_t row, rows, col, cols;
     int32_t k_start, depth; /* With no depth, A and B must not be read. */
+    bool lone;              /* No other tile reads its part of B. */
     bool blank;             /* Rows past the last ragged-M group: zeros, with no epilogue. */
 };
 
@@ -55,20 +56,22 @@ TILE_FUNCTION int32_t tile_task(const struct task_table *table, int32_t low, int
 
 /* Places tile `index` of the rows [start, start + size). Tiles go down a band of strips and then
  * across it, so that those in flight share their operands in L2. Strips are of nearly one height,
- * since a sliver would read as much of B as a full strip. */
+ * and so are bands, since a sliver would read as much of B as a full one. */
 TILE_FUNCTION void tile_place(const struct task *task, int32_t start, int32_t size, int32_t index,
                               struct tile *tile)
 {
     const int32_t strips = tile_cover(size, task->tile_rows);
     const int32_t across = tile_cover(task->n, task->tile_cols);
     const int32_t height = tile_cover(tile_cover(size, strips), TILE_ROW_STEP) * TILE_ROW_STEP;
-    const int32_t band = index / across / task->band_strips;
-    const int32_t band_top = band * task->band_strips;
-    const int32_t band_strips = tile_min(task->band_strips, strips - band_top);
+    const int32_t full_band = tile_cover(strips, tile_cover(strips, task->band_strips));
+    const int32_t band = index / across / full_band;
+    const int32_t band_top = band * full_band;
+    const int32_t band_strips = tile_min(full_band, strips - band_top);
     const int32_t in_band = index - band_top * across;
     const int32_t step = in_band / band_strips;
     const int32_t top = (band_top + in_band % band_strips) * height;
 
+    tile->lone = strips == 1;
     tile->row = start + top;
     tile->rows = tile_min(height, size - top);
     tile->col = (band % 2 ? across - 1 - step : step) * task->tile_cols;

@@ -6,7 +6,8 @@
 #include <cuda_runtime.h>
 
 struct launch_shape {
-    unsigned blocks, threads;
+    dim3 blocks;
+    unsigned threads;
     unsigned shared_bytes;
     unsigned cluster_blocks; /* 0 or 1 for no clusters. */
     bool early;              /* Only for code that was built for sm_90 and calls launch_wait. */
@@ -19,6 +20,13 @@ __device__ __forceinline__ void launch_wait()
     asm volatile("griddepcontrol.launch_dependents;");
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+}
+
+/* The runtime would otherwise load a kernel on its first launch. */
+template <typename Parameters> cudaError_t launch_load(void (*kernel)(Parameters))
+{
+    cudaFuncAttributes unused;
+    return cudaFuncGetAttributes(&unused, kernel);
 }
 
 template <typename Parameters>

@@ -1,0 +1,101 @@
+/* The persistent kernel: a scheduler warp, two producer threads and two consumer warpgroups. */
+#ifndef KERNELS_SM90_KERNEL_CUH
+#define KERNELS_SM90_KERNEL_CUH
+
+#include "kernels/sm90/output.cuh"
+#include "kernels/sm90/producer.cuh"
+#include "kernels/sm90/scheduler.cuh"
+
+namespace sm90
+{
+
+template <typename Input>
+SM90_FUNCTION void compute_panel(const work &work, int consumer, int count, ring_reader &ring,
+                                 panel_writer &writer)
+{
+    thread_sums sums;
+    if (Input::promoted || count == 0)
+        for_each<THREAD_SUMS>([&](int i) { sums[i] = 0; });
+
+    /* The consumers pause for their held rows at different stages, so one keeps the cores busy. */
+    const int loop = uniform(loop_of<Input>(work));
+    int first = 0, end = !Input::promoted && writer.holds_rows() ? min(count, 2 + consumer) : count;
+#pragma unroll 1
+    do {
+        if (first < end)
+            sum_stages<Input>(loop, ring, sums, first, end);
+        if (!Input::promoted)
+            writer.flush();
+        first = end;
+        end = count;
+    } while (first < end);
+
+    write_tile<typename Input::sum>(work, consumer, sums, writer);
+    if (Input::promoted) /* Its loop has no registers to spare. */
+        writer.flush();
+}
+
+template <typename Input>
+SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int consumer)
+{
+    ring_reader ring(launch, shared, consumer);
+    panel_writer writer(address_of(shared.staging[consumer]), consumer);
+    launch_wait();
+    for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
+        const work &work = work_wait(shared, slot);
+        if (uniform(!work.maps))
+            break;
+        const int count = uniform(tile_cover(work.tile.depth, stage_depth<Input>));
+        if (uniform(work.tile.cols) > consumer * SM90_PANEL) {
+            compute_panel<Input>(work, consumer, count, ring, writer);
+        } else {
+#pragma unroll 1
+            for (int i = 0; i < count; i++) {
+                const int index = ring.take();
+                __syncwarp();
+                ring.release(index);
+            }
+        }
+        barrier_arrive(address_of(&shared.retired[slot.index]));
+    }
+    if (!Input::promoted)
+        writer.flush();
+    writer.drain();
+}
+
+template <typename Input>
+__global__ __launch_bounds__(BLOCK_THREADS,
+                             1) void product(const __grid_constant__ sm90_launch launch)
+{
+    extern __shared__ __align__(1024) uint8_t shared_bytes[];
+    shared_memory &shared = *reinterpret_cast<shared_memory *>(shared_bytes);
+    const int warp = uniform(int(threadIdx.x / 32));
+
+    if (elect_lane())
+        shared_init(shared, warp, launch.paired);
+    __syncthreads();
+    if (launch.paired)
+        cluster_sync();
+
+    if (warp < 4) {
+        registers_shrink<40>();
+        if (warp == 0)
+            scheduler(launch, shared).run();
+        else if (warp == 1 && elect_lane())
+            produce<Input, OPERAND_A>(launch, shared);
+        else if (warp == 2 && elect_lane())
+            produce<Input, OPERAND_B>(launch, shared);
+    } else {
+        registers_grow<232>();
+        consume<Input>(launch, shared, warp / 4 - 1);
+    }
+
+    /* A block stays until its partner has stopped writing to its barriers. */
+    __syncwarp();
+    if (launch.paired)
+        cluster_sync();
+}
+
+} // namespace sm90
+
+#endif

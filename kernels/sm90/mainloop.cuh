@@ -1,0 +1,151 @@
+/* A consumer's loop over k. Every height and form sums k in the same order, 32 bytes at a time. */
+#ifndef KERNELS_SM90_MAINLOOP_CUH
+#define KERNELS_SM90_MAINLOOP_CUH
+
+#include "kernels/sm90/inputs.cuh"
+#include "kernels/sm90/wgmma.cuh"
+
+namespace sm90
+{
+
+/* A thread's sums, as bits. Sum 4j + 2c + r is in row 8j + 2 (lane % 4) + r of the tile, and in
+ * column 16 warp + 8c + lane / 4 of the consumer's panel. */
+constexpr int THREAD_SUMS = SM90_MAX_ROWS / 2;
+using thread_sums = uint32_t[THREAD_SUMS];
+
+/* A consumer warp's place in the ring. */
+class ring_reader
+{
+  public:
+    SM90_FUNCTION ring_reader(const sm90_launch &launch, shared_memory &shared, int consumer)
+        : launch(launch), shared(shared),
+          b_place(wgmma_place(address_of(shared.ring) + consumer * SM90_PANEL_BYTES)),
+          a_place(wgmma_place(address_of(shared.ring) + launch.a_offset)),
+          consumed(address_of(shared.consumed))
+    {
+        if (launch.paired)
+            consumed = cluster_address(consumed, lane_index() & 1);
+    }
+
+    /* Waits for the next stage, and returns its index. */
+    SM90_FUNCTION int take()
+    {
+        const int index = stage.index;
+        barrier_wait(address_of(&shared.loaded[index]), stage.parity);
+        stage.advance(launch.stages);
+        return index;
+    }
+
+    /* Lane r tells block r, since both producers of a pair write to this block's stage. */
+    SM90_FUNCTION void release(int index) const
+    {
+        if (lane_index() <= int(launch.paired))
+            barrier_arrive_cluster(consumed + index * sizeof(uint64_t));
+    }
+
+    /* Starts on the product of one stage, for Rows rows from `top`. */
+    template <typename Form, int Rows>
+    SM90_FUNCTION void multiply(uint32_t *sums, int index, int top, bool accumulate) const
+    {
+        const uint32_t start = index * (uint32_t(launch.stage_bytes) / DESCRIPTOR_UNIT_BYTES);
+        const uint32_t b = b_place + start;
+        const uint32_t a = a_place + start + top * SM90_LINE_BYTES / DESCRIPTOR_UNIT_BYTES;
+        wgmma_begin();
+#pragma unroll
+        for (int step = 0; step < SM90_LINE_BYTES / 32; step++)
+            wgmma<Form, Rows>(sums, wgmma_descriptor(b, Form::b_transposed, step),
+                              wgmma_descriptor(a, Form::a_transposed, step),
+                              accumulate || step > 0);
+        wgmma_commit();
+    }
+
+  private:
+    const sm90_launch &launch;
+    shared_memory &shared;
+    const uint32_t b_place, a_place;
+    uint32_t consumed;
+    cursor stage;
+};
+
+/* Keeps one stage's instructions queued behind another's. */
+template <typename Form, int Rows>
+SM90_FUNCTION void sum_chained(ring_reader &ring, thread_sums &sums, int first, int end)
+{
+    int previous = 0;
+#pragma unroll 1
+    for (int i = first; i < end; i++) {
+        const int index = ring.take();
+        ring.multiply<Form, Rows>(sums, index, 0, i > 0);
+        wgmma_wait<1>();
+        if (i > first)
+            ring.release(previous);
+        previous = index;
+    }
+    wgmma_wait<0>();
+    wgmma_settle<Rows / 2>(sums);
+    ring.release(previous);
+}
+
+template <typename Form, int Rows, int Top, bool Last>
+SM90_FUNCTION void promote(ring_reader &ring, thread_sums &sums, int index)
+{
+    uint32_t part[Rows / 2];
+    ring.multiply<Form, Rows>(part, index, Top, false);
+    wgmma_wait<0>();
+    wgmma_settle<Rows / 2>(part);
+    if (Last)
+        ring.release(index);
+#pragma unroll
+    for (int i = 0; i < Rows / 2; i++)
+        sums[Top / 2 + i] = __float_as_uint(
+            __fadd_rn(__uint_as_float(sums[Top / 2 + i]), __uint_as_float(part[i])));
+}
+
+/* There are registers for the partial sums of half the tallest tile. While one consumer adds, the
+ * other has the tensor cores. */
+template <typename Form, int Rows>
+SM90_FUNCTION void sum_promoted(ring_reader &ring, thread_sums &sums, int first, int end)
+{
+    constexpr int half = SM90_MAX_ROWS / 2;
+#pragma unroll 1
+    for (int i = first; i < end; i++) {
+        const int index = ring.take();
+        if constexpr (Rows <= half) {
+            promote<Form, Rows, 0, true>(ring, sums, index);
+        } else {
+            promote<Form, half, 0, false>(ring, sums, index);
+            promote<Form, Rows - half, half, true>(ring, sums, index);
+        }
+    }
+}
+
+/* There is one loop for each height and form. */
+constexpr int HEIGHTS = SM90_MAX_ROWS / TILE_ROW_STEP;
+
+template <typename Input> SM90_FUNCTION int loop_of(const work &work)
+{
+    return Input::form_of(work.entry) * HEIGHTS + (work.tile.rows - 1) / TILE_ROW_STEP;
+}
+
+/* Adds the tile's stages [first, end), at least one, to `sums`. A promoted input's sums must start
+ * as zeros; any other's may start as anything. */
+template <typename Input, int Low = 0, int Count = (Input::forms * HEIGHTS)>
+SM90_FUNCTION void sum_stages(int loop, ring_reader &ring, thread_sums &sums, int first, int end)
+{
+    using form = input_form<Input, Low / HEIGHTS>;
+    constexpr int rows = (Low % HEIGHTS + 1) * TILE_ROW_STEP;
+    if constexpr (Count > 1) {
+        if (loop < Low + Count / 2)
+            sum_stages<Input, Low, Count / 2>(loop, ring, sums, first, end);
+        else
+            sum_stages<Input, Low + Count / 2, Count / 2>(loop, ring, sums, first, end);
+    } else if constexpr (Input::promoted) {
+        sum_promoted<form, rows>(ring, sums, first, end);
+    } else {
+        sum_chained<form, rows>(ring, sums, first, end);
+    }
+}
+
+} // namespace sm90
+
+#endif

@@ -1,0 +1,201 @@
+/* Hopper's barriers, clusters and tensor copies, one instruction to a function. Shared memory is
+ * named by its 32-bit address. */
+#ifndef KERNELS_SM90_PTX_CUH
+#define KERNELS_SM90_PTX_CUH
+
+#include <cstdint>
+
+#define SM90_FUNCTION __device__ __forceinline__
+
+namespace sm90
+{
+
+SM90_FUNCTION uint32_t address_of(const void *shared)
+{
+    return uint32_t(__cvta_generic_to_shared(shared));
+}
+
+SM90_FUNCTION int lane_index()
+{
+    return int(threadIdx.x % 32);
+}
+
+/* Tells the compiler that the whole warp has this value, so that it may use uniform registers. */
+SM90_FUNCTION int uniform(int value)
+{
+    return __shfl_sync(~0u, value, 0);
+}
+
+/* True in one lane of the warp, the same one each time. */
+SM90_FUNCTION bool elect_lane()
+{
+    uint32_t elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, ~0; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
+template <int Count> SM90_FUNCTION void registers_shrink()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count> SM90_FUNCTION void registers_grow()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+SM90_FUNCTION void warpgroup_sync(int barrier)
+{
+    asm volatile("bar.sync %0, 128;" ::"r"(barrier) : "memory");
+}
+
+/* Clusters. */
+
+SM90_FUNCTION int cluster_rank()
+{
+    int rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+SM90_FUNCTION uint32_t cluster_address(uint32_t address, int rank)
+{
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+    return address;
+}
+
+SM90_FUNCTION void cluster_sync()
+{
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+/* Stores a word in another block, and counts its 4 bytes on that block's barrier. */
+SM90_FUNCTION void cluster_send(uint32_t to, int32_t value, uint32_t barrier)
+{
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];"
+                 :
+                 : "r"(to), "r"(value), "r"(barrier)
+                 : "memory");
+}
+
+/* Barriers in shared memory. */
+
+SM90_FUNCTION void barrier_init(uint32_t barrier, int arrivals)
+{
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
+}
+
+SM90_FUNCTION void barrier_publish_init()
+{
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+SM90_FUNCTION void barrier_arrive(uint32_t barrier)
+{
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+/* The barrier may be this block's or, by cluster_address, another's. */
+SM90_FUNCTION void barrier_arrive_cluster(uint32_t barrier)
+{
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+SM90_FUNCTION void barrier_arrive_expecting(uint32_t barrier, int bytes)
+{
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 :
+                 : "r"(barrier), "r"(bytes)
+                 : "memory");
+}
+
+/* Waits for the end of the phase with this parity. On a new barrier, parity 1 has ended. */
+SM90_FUNCTION void barrier_wait(uint32_t barrier, int parity)
+{
+    asm volatile("{ .reg .pred p;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;\n"
+                 "@!p bra again; }"
+                 :
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+}
+
+/* TMA. Every map has four dimensions. */
+
+/* A map in global memory is cached by its address, and tables reuse addresses. */
+SM90_FUNCTION void map_acquire(const void *map)
+{
+    asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(map) : "memory");
+}
+
+SM90_FUNCTION void map_prefetch(const void *map)
+{
+    asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+/* Data that is read once should be the first to leave L2. */
+SM90_FUNCTION uint64_t cache_policy(bool once)
+{
+    uint64_t first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+    return once ? first : normal;
+}
+
+SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barrier,
+                            uint64_t policy)
+{
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7;"
+                 :
+                 : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),
+                   "l"(policy)
+                 : "memory");
+}
+
+/* Writes to the same address, and counts on the same barrier, in both blocks of a pair. */
+SM90_FUNCTION void tma_load_pair(uint32_t to, const void *map, int4 at, uint32_t barrier,
+                                 uint64_t policy)
+{
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;"
+                 :
+                 : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),
+                   "h"(uint16_t(3)), "l"(policy)
+                 : "memory");
+}
+
+SM90_FUNCTION void tma_store(const void *map, int4 at, uint32_t from)
+{
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group"
+                 " [%0, {%1, %2, %3, %4}], [%5]; cp.async.bulk.commit_group;"
+                 :
+                 : "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(from)
+                 : "memory");
+}
+
+/* Waits until this thread's stores have read their shared memory. */
+SM90_FUNCTION void tma_store_wait()
+{
+    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+/* Lets TMA see what this thread has written to shared memory. */
+SM90_FUNCTION void tma_publish()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/* Stores four 8x8 fragments of 16-bit elements, each transposed. */
+SM90_FUNCTION void store_transposed(uint32_t to, const uint32_t *fragments)
+{
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(to), "r"(fragments[0]), "r"(fragments[1]), "r"(fragments[2]),
+                   "r"(fragments[3])
+                 : "memory");
+}
+
+} // namespace sm90
+
+#endif

@@ -1,0 +1,180 @@
+/* The scheduler warp: finds the block's next tile and queues it, off the path of the others.
+ *
+ * A block, or a pair, starts on the tile of its own number and then draws tickets. No block waits
+ * for one outside its pair, so a launch ends however few of its blocks are resident at once. */
+#ifndef KERNELS_SM90_SCHEDULER_CUH
+#define KERNELS_SM90_SCHEDULER_CUH
+
+#include "kernels/common/launch.cuh"
+#include "kernels/sm90/shared.cuh"
+
+namespace sm90
+{
+
+class scheduler
+{
+  public:
+    SM90_FUNCTION scheduler(const sm90_launch &launch, shared_memory &shared)
+        : launch(launch), shared(shared), table(launch.table ? launch.table : launch.inline_table)
+    {
+    }
+
+    SM90_FUNCTION void run()
+    {
+        if (!launch.self_contained)
+            launch_wait();
+        const bool draws = launch.tile_count > workers();
+        int number = int(blockIdx.x >> launch.paired);
+        int wanted_parity = 0;
+        while (number < launch.tile_count) {
+            const bool queued = queue_tile(number);
+            if (!draws || (!queued && task_index == launch.task_count - 1))
+                break;
+            /* Drawing late keeps the last tiles for whoever is free first. The producer has called
+             * launch_wait by then, so the launch before has done with the tickets. */
+            if (queued) {
+                barrier_wait(address_of(&shared.wanted), wanted_parity);
+                wanted_parity ^= 1;
+            }
+            number = draw();
+        }
+        queue_end();
+        if (draws && cluster_rank() == 0 && lane_index() == 0)
+            leave_tickets();
+    }
+
+  private:
+    const sm90_launch &launch;
+    shared_memory &shared;
+    const uint8_t *const table;
+    cursor slot;
+    int task_index = -1, exchange_parity = 0;
+
+    SM90_FUNCTION int workers() const
+    {
+        return int(gridDim.x >> launch.paired);
+    }
+
+    SM90_FUNCTION const sm90_task *tasks() const
+    {
+        return reinterpret_cast<const sm90_task *>(table);
+    }
+
+    /* tile_task with 32 probes at a time, as each step is a trip to L2. */
+    SM90_FUNCTION int find_task(int number) const
+    {
+        int low = max(task_index, 0);
+        for (int span = launch.task_count - low; span > 1;) {
+            const int step = (span + 31) / 32, probe = lane_index() * step;
+            const bool reached = probe < span && tasks()[low + probe].task.first_tile <= number;
+            const int skipped = (__popc(__ballot_sync(~0u, reached)) - 1) * step;
+            low += skipped;
+            span = min(step, span - skipped);
+        }
+        return low;
+    }
+
+    SM90_FUNCTION work &claim_slot()
+    {
+        barrier_wait(address_of(&shared.retired[slot.index]), slot.parity ^ 1);
+        return shared.queue[slot.index];
+    }
+
+    SM90_FUNCTION void publish_slot()
+    {
+        barrier_arrive(address_of(&shared.queued[slot.index]));
+        slot.advance(QUEUE_SLOTS);
+    }
+
+    SM90_FUNCTION void ready_maps(const sm90_task &entry) const
+    {
+        const int count = entry.output == SM90_OUTPUT_TMA ? 3 : 2;
+        for (int i = entry.task.k ? 0 : 2; i < count; i++) {
+            const uint8_t *map = table + entry.maps_offset + i * SM90_MAP_BYTES;
+            if (launch.table)
+                map_acquire(map);
+            map_prefetch(map);
+        }
+    }
+
+    /* False for a tile that ragged sizes left unused. */
+    SM90_FUNCTION bool queue_tile(int number)
+    {
+        constexpr int words = sizeof(sm90_task) / sizeof(uint4);
+        static_assert(words <= 32, "each lane copies one word");
+        const int found = find_task(number), lane = lane_index();
+        work &next = claim_slot();
+        if (lane < words)
+            reinterpret_cast<uint4 *>(&next.entry)[lane] =
+                reinterpret_cast<const uint4 *>(tasks() + found)[lane];
+        __syncwarp();
+        if (found != task_index && elect_lane())
+            ready_maps(next.entry);
+        task_index = found;
+
+        tile tile;
+        const bool used = tile_locate(&next.entry.task, number - next.entry.task.first_tile, &tile);
+        if (used && lane == 0) {
+            const int skipped = cluster_rank() * SM90_BLOCK_COLS;
+            tile.col += tile.cols > skipped ? skipped : 0;
+            tile.cols = min(tile.cols - skipped, SM90_BLOCK_COLS);
+            next.tile = tile;
+            next.maps = table + next.entry.maps_offset;
+        }
+        __syncwarp();
+        if (used)
+            publish_slot();
+        return used;
+    }
+
+    SM90_FUNCTION void queue_end()
+    {
+        work &next = claim_slot();
+        if (lane_index() == 0)
+            next.maps = nullptr;
+        publish_slot();
+    }
+
+    SM90_FUNCTION int draw()
+    {
+        int number = 0;
+        if (lane_index() == 0)
+            number = launch.paired ? draw_for_pair() : draw_ticket();
+        exchange_parity ^= 1;
+        return uniform(number);
+    }
+
+    SM90_FUNCTION int draw_ticket() const
+    {
+        return workers() + int(atomicAdd(&launch.tickets->drawn, 1));
+    }
+
+    /* The second block asks, which says that it has read the last answer; the first one draws. */
+    SM90_FUNCTION int draw_for_pair() const
+    {
+        const uint32_t exchanged = address_of(&shared.exchanged);
+        if (cluster_rank() == 1) {
+            barrier_arrive_expecting(exchanged, sizeof shared.ticket);
+            barrier_arrive_cluster(cluster_address(exchanged, 0));
+            barrier_wait(exchanged, exchange_parity);
+            return shared.ticket;
+        }
+        const int number = draw_ticket();
+        barrier_wait(exchanged, exchange_parity);
+        cluster_send(cluster_address(address_of(&shared.ticket), 1), number,
+                     cluster_address(exchanged, 1));
+        return number;
+    }
+
+    /* The last worker out zeroes both counters. */
+    SM90_FUNCTION void leave_tickets() const
+    {
+        const uint32_t last = workers() - 1;
+        if (atomicInc(&launch.tickets->finished, last) == last)
+            launch.tickets->drawn = 0;
+    }
+};
+
+} // namespace sm90
+
+#endif

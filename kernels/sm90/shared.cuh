@@ -1,0 +1,92 @@
+/* A block's shared memory, and who waits for whom in it. */
+#ifndef KERNELS_SM90_SHARED_CUH
+#define KERNELS_SM90_SHARED_CUH
+
+#include <type_traits>
+
+#include "kernels/sm90/ptx.cuh"
+
+extern "C" {
+#include "kernels/sm90/table.h"
+#include "kernels/tile.h"
+}
+
+namespace sm90
+{
+
+constexpr int WARPGROUP_THREADS = 128;
+constexpr int CONSUMER_WARPS = SM90_CONSUMERS * WARPGROUP_THREADS / 32;
+constexpr int BLOCK_THREADS = (1 + SM90_CONSUMERS) * WARPGROUP_THREADS;
+constexpr int PRODUCERS = 2;
+constexpr int QUEUE_SLOTS = 4;
+
+/* A tile with all that is needed to compute it. Its columns are this block's share, and `cols` is
+ * not positive where the other block of a pair has them all. */
+struct work {
+    sm90_task entry;
+    struct tile tile;
+    const uint8_t *maps; /* NULL after the last tile. */
+};
+
+struct shared_memory {
+    uint8_t ring[SM90_RING_BYTES];
+    uint8_t staging[SM90_CONSUMERS][SM90_STORE_ROWS * SM90_LINE_BYTES];
+    work queue[QUEUE_SLOTS];
+
+    uint64_t loaded[SM90_MAX_STAGES];   /* Consumers wait for TMA. */
+    uint64_t consumed[SM90_MAX_STAGES]; /* Producers wait for both blocks' consumers. */
+    uint64_t queued[QUEUE_SLOTS];       /* Producers and consumers wait for the scheduler. */
+    uint64_t retired[QUEUE_SLOTS];      /* The scheduler waits for the consumers. */
+    uint64_t wanted;                    /* The scheduler waits until producers are nearly done. */
+    uint64_t exchanged; /* A pair's first scheduler waits to be asked, its second for `ticket`. */
+    int32_t ticket;
+};
+
+static_assert(sizeof(shared_memory) <= 227 << 10, "a block has no more shared memory");
+static_assert(SM90_RING_BYTES % 1024 == 0, "the swizzle repeats every 1,024 bytes");
+
+/* A place in a ring of barriers. The parity flips with each lap. */
+struct cursor {
+    int index = 0, parity = 0;
+
+    SM90_FUNCTION void advance(int length)
+    {
+        if (++index == length) {
+            index = 0;
+            parity ^= 1;
+        }
+    }
+};
+
+template <int Count> SM90_FUNCTION void barriers_init(uint64_t (&barriers)[Count], int arrivals)
+{
+#pragma unroll
+    for (uint64_t &barrier : barriers)
+        barrier_init(address_of(&barrier), arrivals);
+}
+
+/* Run by one thread of each warp. The instruction is serial within a warp, so warps share the job.
+ */
+SM90_FUNCTION void shared_init(shared_memory &shared, int warp, bool paired)
+{
+    if (warp == 0) {
+        barriers_init(shared.loaded, PRODUCERS);
+        barriers_init(shared.consumed, CONSUMER_WARPS << paired);
+    } else if (warp == 1) {
+        barriers_init(shared.queued, 32);
+        barriers_init(shared.retired, CONSUMER_WARPS * 32);
+        barrier_init(address_of(&shared.wanted), PRODUCERS);
+        barrier_init(address_of(&shared.exchanged), 1);
+    }
+    barrier_publish_init();
+}
+
+SM90_FUNCTION const work &work_wait(const shared_memory &shared, cursor slot)
+{
+    barrier_wait(address_of(&shared.queued[slot.index]), slot.parity);
+    return shared.queue[slot.index];
+}
+
+} // namespace sm90
+
+#endif

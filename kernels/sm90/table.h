@@ -1,0 +1,61 @@
+/* What the host hands to an sm90 kernel.
+ *
+ * The kernel computes D transposed: B's columns are wgmma's fixed 64 rows, and A's rows are its
+ * free dimension. So a tile is as tall as its rows need, from 16 to 256, and one kernel serves
+ * single rows, ragged groups and large squares. */
+#ifndef KERNELS_SM90_TABLE_H
+#define KERNELS_SM90_TABLE_H
+
+#include <stdalign.h>
+
+#include "kernels/task.h"
+
+enum {
+    SM90_LINE_BYTES = 128, /* A stage holds this much of k for each row of A and column of B. */
+    SM90_PANEL = 64,       /* A consumer's columns; also the side of a box that is not k-major. */
+    SM90_PANEL_BYTES = SM90_PANEL * SM90_LINE_BYTES,
+    SM90_CONSUMERS = 2,
+    SM90_BLOCK_COLS = SM90_CONSUMERS * SM90_PANEL, /* A wider tile takes a pair of blocks. */
+    SM90_MAX_ROWS = 256,
+    SM90_STORE_ROWS = 128, /* Of one TMA store. */
+    SM90_RING_BYTES = 192 << 10,
+    SM90_MAX_STAGES = 16,
+    SM90_MAP_BYTES = 128,
+    SM90_ALIGN_BYTES = 16,     /* Of all that TMA addresses. */
+    SM90_OFFSET_LOW_BITS = 20, /* A listed weight's offset is cut into two coordinates here. */
+    SM90_INLINE_BYTES = 8576   /* Fourteen short problems. */
+};
+
+/* How a tile's sums become D. All three give the same bits. */
+enum sm90_output {
+    SM90_OUTPUT_GENERAL, /* Any epilogue, a few elements at a time. */
+    SM90_OUTPUT_DIRECT,  /* Scales, bias and relu only, stored from registers. */
+    SM90_OUTPUT_TMA      /* The same, for aligned 16-bit rows, stored behind the next tile. */
+};
+
+struct sm90_task {
+    alignas(16) struct task task;
+    int32_t maps_offset; /* Where in the table its tensor maps are: A's, B's, then D's. */
+    int16_t a_box_lines, b_box_lines; /* The rows of A, and the columns of B, in one TMA box. */
+    bool a_transposed, b_transposed;  /* Not k-major. */
+    uint8_t output;
+};
+
+/* Zero between launches. */
+struct sm90_tickets {
+    uint32_t drawn, finished;
+};
+
+/* A table is `task_count` tasks and then their maps. A small one travels with the launch. */
+struct sm90_launch {
+    const uint8_t *table; /* Device memory, or NULL for `inline_table`. */
+    struct sm90_tickets *tickets;
+    int32_t task_count, tile_count;
+    int32_t stages, stage_bytes;
+    int32_t a_offset; /* Within a stage, after B's panels. */
+    bool paired;
+    bool self_contained; /* No earlier kernel writes the table or any segments. */
+    alignas(64) uint8_t inline_table[SM90_INLINE_BYTES];
+};
+
+#endif

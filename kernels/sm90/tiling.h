@@ -1,0 +1,47 @@
+/* Which problems the sm90 kernels take, and how they cut them into tiles. Plain C. */
+#ifndef KERNELS_SM90_TILING_H
+#define KERNELS_SM90_TILING_H
+
+#include "kernels/plan.h"
+#include "kernels/task.h"
+
+/* There is one kernel for each. */
+enum sm90_input {
+    SM90_BF16,
+    SM90_F16,
+    SM90_FP8,
+    SM90_INT8,
+    SM90_TF32,
+    SM90_INPUT_COUNT
+};
+
+/* Width w is a tile of 256 >> w columns. */
+enum sm90_width {
+    SM90_PAIR,   /* Two blocks, which share their loads of A. */
+    SM90_BLOCK,  /* One block. */
+    SM90_NARROW, /* One consumer of one block, to spread a small problem further. */
+    SM90_WIDTH_COUNT
+};
+
+/* One choice serves a whole launch. */
+struct sm90_tiling {
+    enum sm90_width width;
+    int32_t max_rows;
+};
+
+/* SM90_INPUT_COUNT for a problem that is left to the portable kernels. */
+enum sm90_input sm90_input_of(const struct problem *problem);
+
+struct layout_rule sm90_layout(const struct problem *problem, enum operand operand);
+
+/* How many tiles are computed at once. */
+int32_t sm90_workers(const struct gpu_model *gpu, enum sm90_width width);
+
+/* The tiling that the cost model expects to end first. */
+struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks,
+                               int32_t count);
+
+/* Sets the task's tile_rows, tile_cols and band_strips. */
+void sm90_tile(struct sm90_tiling tiling, struct task *task);
+
+#endif
