@@ -5,6 +5,9 @@ build=$(realpath "$1")
 support=$(dirname "$0")/../support
 export GEMMD_TEST_DEVICE=${GEMMD_TEST_GPU:-cuda:0}
 
+# These name the cpu device for all their daemons.
+cpu_only='/integration_(access|durability|haproxy|library_recovery|limits|operation|release_client|systemd)$'
+
 skip() {
     echo "$1"
     exit 77
@@ -17,7 +20,7 @@ nvidia-smi -L >/dev/null 2>&1 || skip "needs a GPU"
 # be no faster.
 run_on_gpu() {
     local tests
-    mapfile -t tests < <("$support/list" "$build" "$@")
+    mapfile -t tests < <("$support/list" "$build" "$@" | grep -vE "$cpu_only")
     GEMMD_TEST_JOBS=${GEMMD_TEST_JOBS:-8} "$support/runner" "$build" "${tests[@]}"
 }
 
