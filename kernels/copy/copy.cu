@@ -1,6 +1,7 @@
 /* The list of copies travels in the kernel's parameters, so no table has to cross to the device
  * first. Parameters cost launch time by the byte: pieces share their shapes, and a short list has a
  * kernel of its own. */
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -163,20 +164,35 @@ static uint16_t intern_shape(LongList &list, const copy_shape &shape)
     return uint16_t(count++);
 }
 
-static void append(LongList &list, const copy &copy)
+static bool same_layout(const matrix &a, const matrix &b)
 {
-    const copy_shape shape = copy_shape_plan(&copy);
-    const uint32_t blocks = shape.chunks < MOST_PIECE_BLOCKS ? shape.chunks : MOST_PIECE_BLOCKS;
-    list.pieces[list.header.pieces++] = {
-        static_cast<char *>(copy.to.data), static_cast<const char *>(copy.from.data),
-        list.header.blocks, uint16_t(blocks), intern_shape(list, shape)};
-    list.header.blocks += blocks;
+    return a.type == b.type && a.groups == b.groups && a.rows == b.rows && a.cols == b.cols &&
+           a.group_stride == b.group_stride && a.row_stride == b.row_stride &&
+           a.col_stride == b.col_stride && !a.data == !b.data &&
+           (uintptr_t(a.data) ^ uintptr_t(b.data)) % COPY_VECTOR_BYTES == 0;
+}
+
+/* `last` is what the list's last piece was made from, if it has one. Planning costs as much as the
+ * rest of a piece's launch, so a run of like copies is planned once. */
+static void append(LongList &list, const copy &next, const copy *last)
+{
+    Header &header = list.header;
+    const bool alike =
+        header.pieces > 0 && same_layout(next.to, last->to) && same_layout(next.from, last->from);
+    const uint16_t shape =
+        alike ? list.pieces[header.pieces - 1].shape : intern_shape(list, copy_shape_plan(&next));
+    const uint32_t blocks = std::min(list.shapes[shape].chunks, MOST_PIECE_BLOCKS);
+    list.pieces[header.pieces++] = {static_cast<char *>(next.to.data),
+                                    static_cast<const char *>(next.from.data), header.blocks,
+                                    uint16_t(blocks), shape};
+    header.blocks += blocks;
 }
 
 enum status copier_run(copier *copier, const copy *copies, size_t count, const copy_signal *signal,
                        error *error)
 {
     const Header &header = copier->list.header;
+    const copy *last = nullptr;
     for (size_t i = 0; i < count; i++) {
         if (matrix_is_empty(&copies[i].to))
             continue;
@@ -184,7 +200,8 @@ enum status copier_run(copier *copier, const copy *copies, size_t count, const c
             header.pieces == LongList::PIECE_ROOM || header.shapes == LongList::SHAPE_ROOM;
         if (full && flush(copier, nullptr, error) != STATUS_OK)
             return error->status;
-        append(copier->list, copies[i]);
+        append(copier->list, copies[i], last);
+        last = &copies[i];
     }
     return header.pieces > 0 || signal ? flush(copier, signal, error) : STATUS_OK;
 }

@@ -15,7 +15,8 @@ template <int Lines> class FloatFeed
 {
   public:
     /* The padding spreads a warp's 8 of k by 4 lines over all the banks. */
-    using Stage = float[FMA_DEPTH][Lines + 4];
+    static constexpr int PITCH = Lines + 4;
+    using Stage = float[FMA_DEPTH][PITCH];
 
     __device__ explicit FloatFeed(const Panel<float> &panel)
         : k_major(panel.is_k_major()), line(k_major ? threadIdx.x / K_RUN : threadIdx.x % Lines),
@@ -69,6 +70,7 @@ template <int Rows, int Cols> struct FmaEngine {
     struct Stage {
         typename FloatFeed<Rows>::Stage a;
         typename FloatFeed<Cols>::Stage b;
+        float spare[Cols]; /* Where the read ahead of the last k falls. */
     };
 
     static constexpr int ROWS = Rows, COLS = Cols, THREADS = FMA_THREADS;
@@ -104,24 +106,28 @@ template <int Rows, int Cols> struct FmaEngine {
     __device__ __forceinline__ void add_product(const float (&a)[M], const float (&b)[N])
     {
 #pragma unroll
-        for (int j = 0; j < N; j++)
+        for (int i = 0; i < M; i++)
 #pragma unroll
-            for (int turn = 0; turn < M; turn++) {
-                const int i = j % 2 ? M - 1 - turn : turn;
+            for (int turn = 0; turn < N; turn++) {
+                const int j = i % 2 ? N - 1 - turn : turn;
                 sums[i][j] = __fmaf_rn(a[i], b[j], sums[i][j]);
             }
     }
 
+    /* Each step reads the next one's operands before it multiplies its own. */
     __device__ __forceinline__ void multiply(const Stage &stage, int left)
     {
+        const float *a_first = &stage.a[0][first_row()], *b_first = &stage.b[0][first_col()];
+        float a[2][M], b[2][N];
+        read<GRID_ROWS>(a[0], a_first);
+        read<GRID_COLS>(b[0], b_first);
 #pragma unroll 1
         for (int start = 0; start < min(left, FMA_DEPTH); start += UNROLL) {
 #pragma unroll
-            for (int k = start; k < start + UNROLL; k++) {
-                float a[M], b[N];
-                read<GRID_ROWS>(a, &stage.a[k][first_row()]);
-                read<GRID_COLS>(b, &stage.b[k][first_col()]);
-                add_product(a, b);
+            for (int k = 0; k < UNROLL; k++) {
+                read<GRID_ROWS>(a[(k + 1) % 2], a_first + (start + k + 1) * FloatFeed<Rows>::PITCH);
+                read<GRID_COLS>(b[(k + 1) % 2], b_first + (start + k + 1) * FloatFeed<Cols>::PITCH);
+                add_product(a[k % 2], b[k % 2]);
             }
         }
     }

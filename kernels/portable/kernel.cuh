@@ -9,8 +9,7 @@
 #ifndef KERNELS_PORTABLE_KERNEL_CUH
 #define KERNELS_PORTABLE_KERNEL_CUH
 
-#include "kernels/common/epilogue.cuh"
-#include "kernels/portable/ptx.cuh"
+#include "kernels/portable/outbox.cuh"
 
 namespace portable
 {
@@ -63,39 +62,6 @@ __device__ __forceinline__ void run_stages(char *shared, int depth, Fetch fetch,
     }
 }
 
-/* Sums pass through shared memory on their way out, so that the epilogue's code is there once and
- * its stores are coalesced in either layout of D. A large tile of doubles goes in two halves. */
-template <typename Engine> struct Outbox {
-    using Sum = typename Engine::Sum;
-    static constexpr int COLS = Engine::COLS, RUN = 4;
-    static constexpr int ROWS = Engine::ROWS * COLS * sizeof(Sum) > (64 << 10) ? Engine::ROWS / 2
-                                                                               : Engine::ROWS;
-
-    Sum sums[ROWS][COLS + 1];
-
-    /* Holds the tile's rows from `top` on. Lanes go along D's shorter step, and runs across it. */
-    __device__ __forceinline__ void send(const task &task, const tile &tile, int top) const
-    {
-        const int down = llabs(task.d.col_stride) <= llabs(task.d.row_stride), right = !down;
-        const int rows = min(tile.rows - top, ROWS);
-#pragma unroll 1
-        for (unsigned index = threadIdx.x; index < ROWS * COLS / RUN; index += Engine::THREADS) {
-            const int row = down ? index / COLS * RUN : index % ROWS;
-            const int col = down ? index % COLS : index / ROWS * RUN;
-            if (row >= rows || col >= tile.cols)
-                continue;
-            Sum run_sums[RUN];
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                run_sums[i] = sums[row + i * down][col + i * right];
-            const int count = min(down ? rows - row : tile.cols - col, RUN);
-            epilogue_run(task, tile,
-                         {tile.group, tile.row + top + row, tile.col + col, down, right, count},
-                         run_sums);
-        }
-    }
-};
-
 template <typename Engine>
 constexpr int SHARED_BYTES = 2 * Engine::STAGE_BYTES > sizeof(Outbox<Engine>)
                                  ? 2 * Engine::STAGE_BYTES
@@ -112,6 +78,7 @@ __global__ void __launch_bounds__(Engine::THREADS, Engine::BLOCKS) multiply(cons
     if (!tile_locate(&task, int32_t(blockIdx.x) - task.first_tile, &tile))
         return;
 
+    Outbox<Engine>::prefetch_carry(task, tile);
     Engine engine = {};
     if (tile.depth > 0)
         engine.sum(task, tile, shared);

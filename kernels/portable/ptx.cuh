@@ -33,6 +33,11 @@ __device__ __forceinline__ void fetch_wait()
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+__device__ __forceinline__ void prefetch_line(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /* Loads four matrices of 8 rows of 16 bytes. Lane 8q + r names row r of matrix q. Lane 4g + t gets
  * word t of each row g; or if transposed, the 16-bit column g of rows 2t and 2t + 1. */
 template <bool Transposed>
