@@ -2,7 +2,7 @@
 file(GLOB self_test_sources CONFIGURE_DEPENDS self_test/*.c)
 target_sources(gemmd_device PRIVATE ${self_test_sources})
 
-if(NOT GEMMD_HAVE_CUDA OR NOT EXISTS ${PROJECT_SOURCE_DIR}/kernels/dispatch)
+if(NOT GEMMD_HAVE_CUDA)
   target_sources(gemmd_device PRIVATE cuda_absent.c)
   return()
 endif()
