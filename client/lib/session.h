@@ -41,6 +41,7 @@ struct session {
     uint64_t sent_ns, heard_ns, checked_ns;
     uint64_t expiry_ns; /* When silence ends the session; NEVER unless an answer is owed. */
     bool pinging;
+    uint64_t next_spin_ns; /* Until then, a watcher sleeps at once. */
 
     struct buffer envelope;
     struct arena arena;

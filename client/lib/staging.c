@@ -8,7 +8,7 @@
 #include "client/lib/session.h"
 #include "client/lib/stream.h"
 
-#define SMALLEST_BYTES (UINT64_C(1) << 20)
+#define SMALLEST_BYTES (UINT64_C(256) << 10)
 #define LARGEST_BYTES (UINT64_C(2) << 30)
 #define IDLE_NS (5 * SECOND_NS)
 

@@ -12,7 +12,13 @@
 #define SPIN_NS (250 * MICROSECOND_NS)
 #define SPIN_ALONE_NS (60 * MICROSECOND_NS)
 
+/* A spin that lasts this long gave its CPU to a thread that kept it. Sleepers get theirs back
+ * sooner, so there is then no spinning for a while, in proportion to the time lost. */
+#define CROWDED_NS (4 * SPIN_NS)
+#define LONGEST_REST_NS SECOND_NS
+
 enum {
+    REST_PER_LOSS = 20,
     FEW_CPUS = 4,
     LOOKS_PER_CLOCK = 16,
     BLIND_SLEEP_MS = 1 /* Without an alarm, nobody can wake the watcher. */
@@ -105,9 +111,9 @@ static void relax(void)
 }
 
 /* Without the lock. False when nothing came. */
-static bool spin(const struct link *link, const struct waiter *watcher, uint64_t deadline_ns)
+static bool spin(const struct link *link, const struct waiter *watcher, uint64_t start_ns,
+                 uint64_t deadline_ns)
 {
-    const uint64_t start_ns = clock_now_ns();
     const uint64_t yield_ns = start_ns + (has_few_cpus() ? 0 : SPIN_ALONE_NS);
     const uint64_t end_ns = least(start_ns + SPIN_NS, deadline_ns);
     for (uint64_t now_ns = start_ns; now_ns < end_ns; now_ns = clock_now_ns()) {
@@ -120,6 +126,23 @@ static bool spin(const struct link *link, const struct waiter *watcher, uint64_t
             sched_yield();
     }
     return false;
+}
+
+static bool spin_on_link(struct gemmd *connection, const struct waiter *watcher,
+                         uint64_t deadline_ns)
+{
+    struct session *session = connection->session;
+    const struct link *link = session->link;
+    const uint64_t start_ns = clock_now_ns();
+    if (!session->welcomed || !link_is_local(link) || start_ns < session->next_spin_ns)
+        return false;
+    pthread_mutex_unlock(&connection->lock);
+    const bool ready = spin(link, watcher, start_ns, deadline_ns);
+    const uint64_t spent_ns = clock_now_ns() - start_ns;
+    pthread_mutex_lock(&connection->lock);
+    if (spent_ns > CROWDED_NS)
+        session->next_spin_ns = start_ns + least(REST_PER_LOSS * spent_ns, LONGEST_REST_NS);
+    return ready;
 }
 
 static int milliseconds_until(uint64_t deadline_ns)
@@ -153,20 +176,11 @@ static void sleep_on_link(struct gemmd *connection, struct waiter *watcher, uint
 void wait_watch(struct gemmd *connection, wait_condition *holds, const void *subject,
                 uint64_t deadline_ns)
 {
-    const struct session *session = connection->session;
     struct waiter watcher = {.holds = holds, .subject = subject};
     wake_satisfied(connection);
     connection->watcher = &watcher;
-    deadline_ns = least(deadline_ns, session_due_ns(session));
-
-    bool ready = false;
-    if (session->welcomed && link_is_local(session->link)) {
-        const struct link *link = session->link;
-        pthread_mutex_unlock(&connection->lock);
-        ready = spin(link, &watcher, deadline_ns);
-        pthread_mutex_lock(&connection->lock);
-    }
-    if (!ready)
+    deadline_ns = least(deadline_ns, session_due_ns(connection->session));
+    if (!spin_on_link(connection, &watcher, deadline_ns))
         sleep_on_link(connection, &watcher, deadline_ns);
     connection->watcher = NULL;
 }
