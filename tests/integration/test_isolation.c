@@ -106,7 +106,7 @@ START_TEST(a_client_that_never_reads_holds_nobody_up)
     }
     ck_assert_int_ge(stats_number(other, "open_requests"), LIMIT_OPEN_REQUESTS / 2);
     ck_assert_int_lt(stats_number(other, "problems") - problems_before, LIMIT_OPEN_REQUESTS / 4);
-    ck_assert_int_lt(footprint_status_bytes(&shared_daemon, "VmRSS") - memory_before, 256 * MIB);
+    ck_assert_int_lt(footprint_status_bytes(&shared_daemon, "VmRSS") - memory_before, 256L * MIB);
 
     raw_close(&deaf);
     gemmd_close(sibling);
@@ -122,7 +122,7 @@ START_TEST(a_stalled_upload_holds_nobody_up)
     struct raw_product product;
     raw_open(&staller, &shared_daemon, _i);
     raw_product_init(&product, 1, 1024, 1024, 0, 0);
-    product.request.input_bytes = 4 * MIB;
+    product.request.input_bytes = 4L * MIB;
     ck_assert(raw_send(&staller, &product.request, 1, NULL));
     for (const wire_reply *reply = NULL;
          !reply || reply->body_case != GEMMD__WIRE__REPLY__BODY_CREDIT;)
@@ -211,7 +211,7 @@ END_TEST
 START_TEST(a_problem_over_the_flight_quota_runs_or_is_refused)
 {
     gemmd *connection = connection_open(&shared_daemon, _i);
-    const int64_t rows = 2 * FLIGHT_QUOTA_BYTES / sizeof(float);
+    const int64_t rows = 2 * (FLIGHT_QUOTA_BYTES / sizeof(float));
     float *column = sample_allocate(2 * (size_t)rows, sizeof(float)), one = 1;
     gemmd_problem problem = GEMMD_PROBLEM_INIT;
     problem.a = gemmd_matrix(GEMMD_F32, rows, 1, column);

@@ -1,6 +1,7 @@
 /* Input just past each limit of proto/limits.h, sent to a daemon whose memory is capped. A refusal
  * must be quick: that is measured in the daemon's CPU time, which a loaded host does not stretch.
  */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -389,6 +390,20 @@ START_TEST(sessions_are_limited)
 }
 END_TEST
 
+START_TEST(devices_are_limited)
+{
+    char command[PATH_MAX + 512], said[256] = "";
+    int length = sprintf(command, "'%s' --config /dev/null --check-config", test_binary("gemmd"));
+    for (int i = 0; i <= LIMIT_DEVICES; i++)
+        length += sprintf(command + length, " --device cpu");
+    sprintf(command + length, " 2>&1");
+    FILE *output = popen(command, "r");
+    ck_assert_ptr_nonnull(fgets(said, sizeof said, output));
+    ck_assert_int_ne(pclose(output), 0);
+    ck_assert_msg(strstr(said, decimal(LIMIT_DEVICES)), "it said: %s", said);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("limits");
@@ -411,5 +426,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, the_size_of_open_requests_is_limited, 0, all);
     tcase_add_loop_test(cases, output_stops_at_its_window, 0, all);
     tcase_add_test(cases, sessions_are_limited);
+
+    TCase *flags = tcase_create("flags");
+    tcase_set_timeout(flags, TEST_TIMEOUT_S);
+    tcase_add_test(flags, devices_are_limited);
+    suite_add_tcase(suite, flags);
     return suite;
 }
