@@ -6,7 +6,7 @@ support=$(dirname "$0")/../support
 export GEMMD_TEST_DEVICE=${GEMMD_TEST_GPU:-cuda:0}
 
 # These name the cpu device for all their daemons.
-cpu_only='/integration_(access|durability|haproxy|library_recovery|limits|operation|release_client|systemd)$'
+cpu_only='/integration_(access|durability|haproxy|library_recovery|limits|operation|systemd)$'
 
 skip() {
     echo "$1"

@@ -4,5 +4,5 @@
 source "$(dirname "$0")/common.sh"
 shift
 mapfile -t scripts < <(grep -rlx '# bundle: yes' --include='test_*.sh' tests)
-(($#)) || set -- /integration_ "${scripts[@]}"
+(($#)) || set -- /integration_ /unit_cuda_device "${scripts[@]}"
 run_on_gpu "$@"
