@@ -136,13 +136,17 @@ template <int Rows, int Cols> struct FmaEngine {
     {
         FloatFeed<Rows> a(Panel<float>::of_a(task, tile));
         FloatFeed<Cols> b(Panel<float>::of_b(task, tile));
-        run_stages<FMA_DEPTH, STAGE_BYTES>(
-            shared, tile.depth,
-            [&](char *stage, int left) {
-                a.fetch(reinterpret_cast<Stage *>(stage)->a, left);
-                b.fetch(reinterpret_cast<Stage *>(stage)->b, left);
-            },
-            [&](char *stage, int left) { multiply(*reinterpret_cast<Stage *>(stage), left); });
+        const auto fetch = [&](char *stage, int left) {
+            a.fetch(reinterpret_cast<Stage *>(stage)->a, left);
+            b.fetch(reinterpret_cast<Stage *>(stage)->b, left);
+        };
+        fetch(shared, tile.depth);
+        run_stages<FMA_DEPTH, STAGE_BYTES>(shared, tile.depth,
+                                           [&](char *stage, char *next, int left) {
+                                               if (left > FMA_DEPTH)
+                                                   fetch(next, left - FMA_DEPTH);
+                                               multiply(*reinterpret_cast<Stage *>(stage), left);
+                                           });
     }
 
     template <typename Visit> __device__ __forceinline__ void for_each_sum(Visit visit) const

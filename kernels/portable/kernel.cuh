@@ -45,21 +45,19 @@ template <typename Element> struct Panel {
     }
 };
 
-/* Calls fetch(stage, left) and then multiply(stage, left) for each Depth of k, with the next fetch
- * in flight during each multiply. `left` is how much of k remains from the stage's start. */
-template <int Depth, int StageBytes, typename Fetch, typename Multiply>
-__device__ __forceinline__ void run_stages(char *shared, int depth, Fetch fetch, Multiply multiply)
+/* Calls step(stage, next, left) for each Depth of k, where `left` is how much of k remains from the
+ * stage's start. The caller has begun to fetch the first stage, and each step fetches the next. */
+template <int Depth, int StageBytes, typename Step>
+__device__ __forceinline__ void run_stages(char *shared, int depth, Step step)
 {
-    fetch(shared, depth);
 #pragma unroll 1
     for (int left = depth, offset = 0; left > 0; left -= Depth, offset = StageBytes - offset) {
         /* All wait until this stage has landed, and until nobody still reads the other. */
         fetch_wait();
         __syncthreads();
-        if (left > Depth)
-            fetch(shared + (StageBytes - offset), left - Depth);
-        multiply(shared + offset, left);
+        step(shared + offset, shared + (StageBytes - offset), left);
     }
+    fetch_wait();
 }
 
 template <typename Engine>

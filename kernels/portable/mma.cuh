@@ -102,8 +102,11 @@ template <typename Math, int Rows, int Cols> struct MmaEngine {
         return (threadIdx.x / 32 % 4 * N + j) * FRAGMENT_LINES;
     }
 
+    /* The next stage's fetches are issued behind the first instructions, so that the tensor cores
+     * have work as soon as the barrier opens. Past the end of k they only write zeros. */
     template <typename A, typename B>
-    __device__ __forceinline__ void multiply(const Math &math, const char *stage)
+    __device__ __forceinline__ void step(A &feed_a, B &feed_b, const Math &math, const char *stage,
+                                         char *next, int left)
     {
 #pragma unroll
         for (int k = 0; k < DEPTH; k += A::FRAGMENT_DEPTH) {
@@ -117,6 +120,11 @@ template <typename Math, int Rows, int Cols> struct MmaEngine {
 #pragma unroll
                 for (int j = 0; j < N; j++)
                     math.add(sums[i][j], a, b[j]);
+                const int turn = k / A::FRAGMENT_DEPTH * M + i;
+                if (turn == 0)
+                    feed_a.fetch(next, left - DEPTH);
+                if (turn == 1)
+                    feed_b.fetch(next + A_BYTES, left - DEPTH);
             }
         }
     }
@@ -124,13 +132,11 @@ template <typename Math, int Rows, int Cols> struct MmaEngine {
     template <typename A, typename B>
     __device__ __forceinline__ void sum_from(A a, B b, const Math &math, int depth, char *shared)
     {
-        run_stages<DEPTH, STAGE_BYTES>(
-            shared, depth,
-            [&](char *stage, int left) {
-                a.fetch(stage, left);
-                b.fetch(stage + A_BYTES, left);
-            },
-            [&](char *stage, int) { multiply<A, B>(math, stage); });
+        a.fetch(shared, depth);
+        b.fetch(shared + A_BYTES, depth);
+        run_stages<DEPTH, STAGE_BYTES>(shared, depth, [&](char *stage, char *next, int left) {
+            step(a, b, math, stage, next, left);
+        });
     }
 
     __device__ __forceinline__ void sum(const task &task, const tile &tile, char *shared)

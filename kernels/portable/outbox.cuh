@@ -16,7 +16,7 @@ template <typename Engine> struct Outbox {
     static constexpr int COLS = Engine::COLS;
     static constexpr int ROWS = Engine::ROWS * COLS * sizeof(Sum) > (64 << 10) ? Engine::ROWS / 2
                                                                                : Engine::ROWS;
-    static constexpr int SHORT_RUN = 4, LONG_RUN = ROWS < 64 ? 8 : 16;
+    static constexpr int SHORT_RUN = 4, LONG_RUN = 16;
 
     Sum sums[ROWS][COLS + 1];
 
@@ -58,17 +58,18 @@ template <typename Engine> struct Outbox {
 
     /* Sends the tile's rows from `top` on. A task with nothing but a carry and a C is copied into
      * one whose other steps the compiler can drop, and what is left is short enough to take long
-     * runs, with many loads in flight. */
+     * runs, with many loads in flight. A small tile cannot spare the registers. */
     __device__ __forceinline__ void send(const task &task, const tile &tile, int top) const
     {
-        if (task.bias.data || task.scale_a.data || task.scale_b.data || task.activation) {
-            send_runs<SHORT_RUN>(task, tile, top);
-            return;
+        if constexpr (ROWS >= 64) {
+            if (!task.bias.data && !task.scale_a.data && !task.scale_b.data && !task.activation) {
+                struct task linear = task;
+                linear.bias = linear.scale_a = linear.scale_b = {};
+                linear.activation = ACTIVATION_NONE;
+                return send_runs<LONG_RUN>(linear, tile, top);
+            }
         }
-        struct task linear = task;
-        linear.bias = linear.scale_a = linear.scale_b = {};
-        linear.activation = ACTIVATION_NONE;
-        send_runs<LONG_RUN>(linear, tile, top);
+        send_runs<SHORT_RUN>(task, tile, top);
     }
 };
 
