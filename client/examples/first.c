@@ -3,7 +3,7 @@
 
 int main(void)
 {
-    float a[2][3] = {{1, 2, 3}, {4, 5, 6}}, b[3][2] = {{1, 0}, {0, 1}, {1, 1}}, d[2][2];
+    float a[2][3] = {{1, 2, 3}, {4, 5, 6}}, b[3][2] = {{1, 0}, {0, 1}, {1, 1}}, d[2][2] = {0};
     gemmd_problem problem = GEMMD_PROBLEM_INIT;
     problem.a = gemmd_matrix(GEMMD_F32, 2, 3, a);
     problem.b = gemmd_matrix(GEMMD_F32, 3, 2, b);

@@ -202,6 +202,8 @@ START_TEST(a_put_if_absent_opens_what_is_there)
     assert_ok(gemmd_set_put(connection, "kept", &array, 1, GEMMD_IF_ABSENT, &set, NULL));
     assert_ok(gemmd_set_tensor(connection, set, NULL, &tensor));
     ck_assert(doubles_to(connection, view_of(connection, tensor), 8));
+    const gemmd_array named = array_of("kept", &length, values);
+    assert_fails(gemmd_tensor_create(connection, &named, &tensor), GEMMD_INVALID, "gemmd_set_put");
     assert_fails(gemmd_set_put(connection, "kept", &array, 1, 4, NULL, NULL), GEMMD_UNSUPPORTED,
                  "flags 0x4");
     free(values);

@@ -1,9 +1,11 @@
 /* What a program sees when its daemon dies, stops or restarts, and while it is busy itself. */
 #include <poll.h>
 #include <pthread.h>
-#include <unistd.h>
+#include <stdatomic.h>
+#include <stdio.h>
 
 #include "tests/integration/library.h"
+#include "tests/support/raw.h"
 
 static struct test_daemon server;
 static gemmd *connection;
@@ -94,6 +96,70 @@ START_TEST(calls_wait_for_the_daemon_to_come_back)
         ck_assert(succeeded[i]);
     }
     ck_assert_int_eq(stats_number(connection, "sessions"), 1);
+    stop();
+}
+END_TEST
+
+struct worker {
+    pthread_t thread;
+    gemmd_view weight; /* 3 */
+    int64_t rows;
+    atomic_int successes;
+    atomic_bool stopping;
+    char failure[400];
+};
+
+/* Each turn takes memory, so that a loss can come at any point of a region's life. */
+static gemmd_status triple_column(const struct worker *worker, float value)
+{
+    void *memory;
+    float *a = sample_allocate(worker->rows, sizeof *a);
+    a[worker->rows - 1] = value;
+    gemmd_status status = gemmd_alloc(connection, worker->rows * sizeof *a, &memory);
+    const gemmd_problem problem =
+        product_of(gemmd_matrix(GEMMD_F32, worker->rows, 1, a), worker->weight,
+                   gemmd_matrix(GEMMD_F32, worker->rows, 1, memory));
+    if (!status)
+        status = gemmd_matmul(connection, &problem, 1, NULL);
+    if (!status && ((float *)memory)[worker->rows - 1] != 3 * value)
+        status = GEMMD_INVALID;
+    free(a);
+    return gemmd_free(connection, memory) ? GEMMD_INVALID : status;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    for (int turn = 1; !worker->stopping; turn++) {
+        const gemmd_status status = triple_column(worker, (float)(turn % 1000 + 1));
+        if (status && status != GEMMD_DISCONNECTED)
+            snprintf(worker->failure, sizeof worker->failure, "%s, or a wrong result; last: %s",
+                     gemmd_status_name(status), gemmd_error());
+        worker->successes += status != GEMMD_DISCONNECTED;
+    }
+    return NULL;
+}
+
+START_TEST(busy_threads_ride_out_restarts)
+{
+    start(_i, 0, NULL);
+    const gemmd_view weight = named_scalar(connection, "weight", 3);
+    struct worker workers[] = {{.rows = 1}, {.rows = 1}, {.rows = 30000}, {.rows = 100000}};
+    for (int i = 0; i < 4; i++) {
+        workers[i].weight = weight;
+        ck_assert_int_eq(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    }
+    for (int round = 0; round < 6; round++) {
+        daemon_restart(&server);
+        for (int i = 0; i < 4; i++)
+            for (int turn = 0, before = workers[i].successes; workers[i].successes < before + 2;)
+                require(test_pause(&turn), "thread %d does not recover", i);
+    }
+    for (int i = 0; i < 4; i++) {
+        workers[i].stopping = true;
+        pthread_join(workers[i].thread, NULL);
+        ck_assert_str_eq(workers[i].failure, "");
+    }
     stop();
 }
 END_TEST
@@ -193,23 +259,16 @@ START_TEST(a_busy_daemon_is_not_a_silent_one)
 }
 END_TEST
 
-/* A stopped process's session, which began later, shows when a lease has had time to run out. */
+/* A silent client's session, which began later, shows when a lease has had time to run out. */
 START_TEST(the_lease_is_renewed_while_the_program_does_other_things)
 {
     start(TRANSPORT_TCP, 0, "lease_timeout = 2s");
     const gemmd_view tensor = resident_scalar(connection, 3);
-    const pid_t child = fork();
-    if (child == 0) {
-        if (is_working(connection))
-            raise(SIGSTOP);
-        _exit(1);
-    }
-    int status;
-    ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    struct raw silent;
+    raw_open(&silent, &server, TRANSPORT_TCP);
     gemmd *observer = connection_open(&server, TRANSPORT_RINGS);
     stats_await(observer, "sessions", 2);
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
+    raw_close(&silent);
     ck_assert(doubles_to(connection, tensor, 6));
     gemmd_close(observer);
     stop();
@@ -223,6 +282,7 @@ Suite *test_suite(void)
     add_transport_test(cases, pending_calls_fail_and_are_not_sent_again);
     tcase_add_test(cases, a_restart_while_idle_fails_no_call);
     add_transport_test(cases, calls_wait_for_the_daemon_to_come_back);
+    add_transport_test(cases, busy_threads_ride_out_restarts);
     add_transport_test(cases, sets_outlast_a_restart_unless_changed_and_anonymous_tensors_do_not);
     add_transport_test(cases, allocated_memory_keeps_its_contents_and_its_use);
     tcase_add_loop_test(cases, a_silent_daemon_is_given_up_on_and_cannot_write_afterwards,

@@ -16,6 +16,14 @@ enum {
     CROWD = 1000
 };
 
+/* ThreadSanitizer cannot follow the threads that libzmq starts in the child of a threaded parent.
+ */
+#ifdef __SANITIZE_THREAD__
+#define FORKED_TRANSPORTS (TRANSPORT_RINGS + 1)
+#else
+#define FORKED_TRANSPORTS TRANSPORT_COUNT
+#endif
+
 static gemmd *connection;
 static gemmd_view weight;
 static atomic_bool stopping;
@@ -217,8 +225,10 @@ Suite *test_suite(void)
     Suite *suite = suite_create("library threads");
     TCase *cases = shared_daemon_cases(suite, NULL);
     tcase_add_loop_test(cases, threads_share_a_connection, 0, 2 * TRANSPORT_COUNT);
-    add_transport_test(cases, a_child_has_the_sets_and_leaves_the_rest_to_its_parent);
-    add_transport_test(cases, a_fork_may_come_while_other_threads_are_in_the_library);
+    tcase_add_loop_test(cases, a_child_has_the_sets_and_leaves_the_rest_to_its_parent, 0,
+                        FORKED_TRANSPORTS);
+    tcase_add_loop_test(cases, a_fork_may_come_while_other_threads_are_in_the_library, 0,
+                        FORKED_TRANSPORTS);
     tcase_add_test(cases, a_thousand_connections_cost_a_descriptor_each_and_no_thread);
     return suite;
 }

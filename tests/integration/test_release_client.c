@@ -104,7 +104,7 @@ START_TEST(the_epilogue_keeps_its_fields)
                                          [GEMMD_SILU] = -0.268941F};
     const float a = 2, c = 3, scale_a = 5, scale_b = 7, bias = -104;
     for (int activation = GEMMD_NO_ACTIVATION; activation <= GEMMD_SILU; activation++) {
-        float d;
+        float d = 1;
         gemmd_problem problem = scalar_problem(GEMMD_F32, &a, GEMMD_F32, &d);
         problem.c = gemmd_matrix(GEMMD_F32, 1, 1, &c);
         problem.scale_a = gemmd_matrix(GEMMD_F32, 1, 1, &scale_a);
@@ -159,7 +159,7 @@ START_TEST(ragged_products_run_as_one_call)
     gemmd_call_progress(call, &done_bytes, &total_bytes);
     ck_assert(done_bytes > 0 && done_bytes == total_bytes);
     gemmd_call_free(call);
-    ck_assert_mem_eq(d, ((float[]){10, 200, 300, 1, 13}), sizeof(float[5]));
+    ck_assert(d[0] == 10 && d[1] == 200 && d[2] == 300 && d[3] == 1 && d[4] == 13);
     expect(gemmd_free(gpu, memory), GEMMD_OK);
 }
 END_TEST
