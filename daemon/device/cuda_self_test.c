@@ -221,7 +221,7 @@ static enum status run_pass(struct session *session, int ordinal, bool portable,
 static enum status run_passes(struct session *session, int ordinal, struct error *error)
 {
     const struct self_test_options *options = session->options;
-    bool hopper;
+    bool hopper = false;
     if (run_pass(session, ordinal, false, &hopper, error) != STATUS_OK)
         return error->status;
     if (!options->skip_portable && (hopper || options->skip_native) &&
