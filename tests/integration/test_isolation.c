@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "tests/support/footprint.h"
 #include "tests/support/offspring.h"
@@ -38,7 +39,7 @@ static gemmd_tensor create_tensor(gemmd *connection, int64_t size_bytes, const v
 }
 
 /* It dies with one upload done, a region, and a write and a put under way. */
-static _Noreturn void upload_and_die(enum transport transport, atomic_int *deaths)
+static _Noreturn void upload_and_die(enum transport transport)
 {
     static char bytes[2 * MIB];
     const int64_t size_bytes = sizeof bytes;
@@ -51,7 +52,6 @@ static _Noreturn void upload_and_die(enum transport transport, atomic_int *death
     assert_ok(gemmd_alloc(connection, MIB, &region));
     assert_ok(gemmd_tensor_write(connection, tensor, 0, bytes, sizeof bytes, &write));
     assert_ok(gemmd_set_put(connection, "doomed", &array, 1, 0, NULL, &put));
-    ++*deaths;
     raise(SIGKILL);
     abort();
 }
@@ -59,16 +59,15 @@ static _Noreturn void upload_and_die(enum transport transport, atomic_int *death
 START_TEST(a_hundred_killed_uploaders_leave_nothing)
 {
     const struct footprint before = footprint_at_rest(&shared_daemon);
-    atomic_int *deaths = offspring_share(sizeof *deaths);
     for (int i = 0; i < 100; i++) {
         const pid_t pid = offspring_fork();
         if (pid == 0)
-            upload_and_die(i % TRANSPORT_COUNT, deaths);
-        for (int turn = 0; *deaths == i && test_pause(&turn);)
-            continue;
-        offspring_kill(pid);
+            upload_and_die(i % TRANSPORT_COUNT);
+        int status = 0;
+        waitpid(pid, &status, 0);
+        require(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
+                "uploader %d ended with wait status %#x", i, status);
     }
-    ck_assert_int_eq(*deaths, 100);
 
     for (int transport = TRANSPORT_IPC; transport <= TRANSPORT_TCP; transport++) {
         gemmd *connection = connection_open(&shared_daemon, transport);
