@@ -1,6 +1,5 @@
 #!/bin/bash
 # compute-sanitizer's three tools on small cases of each kernel.
-# shellcheck source=tests/gpu/common.sh
 source "$(dirname "$0")/common.sh"
 need_sanitizer
 for tool in memcheck racecheck synccheck; do

@@ -1,6 +1,5 @@
 #!/bin/bash
 # compute-sanitizer's memcheck on a daemon that serves a sample of the tests.
-# shellcheck source=tests/gpu/common.sh
 source "$(dirname "$0")/common.sh"
 need_sanitizer
 GEMMD_TEST_SAMPLE=1 compute-sanitizer --tool memcheck --target-processes all --error-exitcode 1 \

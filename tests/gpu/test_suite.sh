@@ -1,6 +1,5 @@
 #!/bin/bash
 # The integration tests and the scripts marked for the bundle, or those named, on the GPU.
-# shellcheck source=tests/gpu/common.sh
 source "$(dirname "$0")/common.sh"
 shift
 mapfile -t scripts < <(grep -rlx '# bundle: yes' --include='test_*.sh' tests)
