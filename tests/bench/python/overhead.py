@@ -47,7 +47,11 @@ def measure(gpu):
 
 
 def main():
+    # A caller that takes turns with the daemon on one processor runs all its code from cold caches.
+    own, *others = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, others or [own])
     with Daemon() as daemon, gemmd.connect(daemon.endpoint) as gpu:
+        os.sched_setaffinity(0, [own])
         os.environ["GEMMD_ENDPOINT"] = daemon.endpoint
         c_us, extra_us = measure(gpu)
         print(f"8x8x8 f32 on {gpu.ping().model}, medians in µs")

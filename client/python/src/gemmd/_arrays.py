@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from ctypes import c_size_t
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,28 @@ def is_array(value: object) -> bool:
     return isinstance(value, (np.ndarray, Tensor)) or is_torch(value)
 
 
+# In NumPy's ABI, an array's data pointer follows its object header. Reading it there takes a fifth
+# of the time of `array.ctypes.data`, and a product needs three.
+_DATA_OFFSET = object.__basicsize__
+_word_at = c_size_t.from_address
+
+
+def _check_numpy_abi() -> None:
+    array = np.empty(1)
+    if _word_at(id(array) + _DATA_OFFSET).value != array.ctypes.data:
+        raise ImportError(f"gemmd does not know the ABI of NumPy {np.__version__} on this Python")
+
+
+_check_numpy_abi()
+
+
 def _numpy_in_place(array: Any, element: int) -> Strided:
     size, strides = array.itemsize, array.strides
     if len(strides) == 2:  # The usual case, in a third of the time.
         strides = (strides[0] // size, strides[1] // size)
     else:
         strides = tuple(stride // size for stride in strides)
-    return Strided(element, array.shape, strides, array.ctypes.data, array)
+    return Strided(element, array.shape, strides, _word_at(id(array) + _DATA_OFFSET).value, array)
 
 
 def _torch_in_place(tensor: Any) -> Strided:

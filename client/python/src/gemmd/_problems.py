@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Mapping, Sequence
+from ctypes import c_size_t, sizeof
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -14,7 +15,7 @@ from ._arrays import Output, given_output, new_output, read, read_numbers
 from ._elements import F32, F64, INT64, NAMES, element_of, result_element
 from ._errors import Error, InvalidError, UnsupportedError
 from ._link import Link
-from ._native import ACTIVATIONS, DENSE, PRIORITIES, PROBLEM, RAGGED_K, RAGGED_M, lib
+from ._native import ACTIVATIONS, DENSE, PRIORITIES, PROBLEM, RAGGED_K, RAGGED_M, VIEW, lib
 from ._session import Job, Session, milliseconds
 from ._strided import Shape, Strided
 
@@ -40,6 +41,7 @@ _KEYWORDS = frozenset(Options.__annotations__)
 _OUTPUT_KEYWORDS = frozenset(("out", "out_dtype"))
 _VECTORS = ("bias", "scale_a", "scale_b")
 _NO_LIST = (0, 0)
+_NO_VIEW = bytes(VIEW.size)
 
 # The library queues this many problems without blocking, which Ctrl-C could not interrupt.
 _PART_PROBLEMS = 1000
@@ -70,20 +72,27 @@ def _scalars(options: Mapping[str, Any], ragged: int) -> tuple[Any, ...]:
     )
 
 
-_DEFAULT_SCALARS = _scalars({}, DENSE)
 _FIELDS = {name: index for index, name in enumerate(("a", "b", "c", "d", *_VECTORS, "sizes"))}
 
 
 def _pack(operands: Operands, scalars: tuple[Any, ...], b_list: Shape = _NO_LIST) -> bytes:
-    views = [b""] * len(_FIELDS)  # Padded with zeros, which is an absent view.
+    views = [_NO_VIEW] * len(_FIELDS)
     for name, operand in operands.items():
         views[_FIELDS[name]] = operand.view()
     return PROBLEM.pack(PROBLEM.size, *views, *b_list, *scalars)
 
 
+# A problem with no epilogue, before A and after D. Joining them is the quickest way to a tiny one.
+_PLAIN = _pack({}, _scalars({}, DENSE))
+_PLAIN_HEAD = _PLAIN[: sizeof(c_size_t)]
+_PLAIN_TAIL = _PLAIN[sizeof(c_size_t) + (_FIELDS["d"] + 1) * VIEW.size :]
+
+
 def _output(
     link: Link, shape: Shape, inputs: int, options: Mapping[str, Any], a: Any, b: Any
 ) -> Output:
+    if not options:
+        return new_output(shape, result_element(inputs, False), a, b)
     out, dtype = options.get("out"), options.get("out_dtype")
     if out is not None:
         output = given_output(out, shape, link)
@@ -172,20 +181,18 @@ def _unbatched(operands: Operands) -> list[Operands]:
 
 
 def matmul(link: Link, a: Any, b: Any, options: Mapping[str, Any]) -> Job:
-    plain = not options or options.keys() <= _OUTPUT_KEYWORDS
-    scalars = _DEFAULT_SCALARS if plain else _scalars(options, DENSE)
     left, right = read(a, link), read(b, link)
     output = _output(link, _result_shape(left.shape, right.shape), left.element, options, a, b)
-    operands = {"a": left, "b": right, "d": output.strided}
-    simple = len(left.shape) == 2 == len(right.shape)
-    if not plain:
-        operands |= _epilogue(link, output.strided, options)
-        for name in operands.keys() & _VECTORS:
-            _check_direction(name, operands[name])
-            simple &= len(operands[name].shape) <= 2
-    if simple:
-        return Job(lib.gemmd_matmul, (_pack(operands, scalars), 1), output.finish, operands)
-    problems = [_pack(problem, scalars) for problem in _unbatched(operands)]
+    d, matrices = output.strided, len(left.shape) == 2 == len(right.shape)
+    if matrices and (not options or options.keys() <= _OUTPUT_KEYWORDS):
+        problem = _PLAIN_HEAD + left.view() + right.view() + _NO_VIEW + d.view() + _PLAIN_TAIL
+        return Job(lib.gemmd_matmul, (problem, 1), output.finish, (left, right))
+    scalars = _scalars(options, DENSE)
+    operands = {"a": left, "b": right, "d": d} | _epilogue(link, d, options)
+    for name in operands.keys() & _VECTORS:
+        _check_direction(name, operands[name])
+        matrices &= len(operands[name].shape) <= 2
+    problems = [_pack(each, scalars) for each in ([operands] if matrices else _unbatched(operands))]
     return Job(lib.gemmd_matmul, (b"".join(problems), len(problems)), output.finish, operands)
 
 
