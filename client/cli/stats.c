@@ -47,7 +47,7 @@ static const struct column device_columns[] = {
     {"STACKED", "stacked_problems", KIND_COUNTER, figure_count},
     {"BATCH", "batch_problems", KIND_MEAN, figure_count},
     {"TENSORS", "tensor_bytes", KIND_LEVEL, figure_bytes},
-    {"POOL", "device_pool_bytes", KIND_LEVEL, figure_bytes},
+    {"POOL", "pool_bytes", KIND_LEVEL, figure_bytes},
     {0},
 };
 

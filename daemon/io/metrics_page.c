@@ -166,6 +166,11 @@ static void put_device_facts(struct page *page, const struct stats *stats)
         select_device(page, i);
         put_sample(page, "", NULL, stats->devices[i].device->memory_bytes);
     }
+    begin_gauge(page, "device_workspace_bytes", "Device memory for the kernels, beside the pool.");
+    for (size_t i = 0; i < stats->device_count; i++) {
+        select_device(page, i);
+        put_sample(page, "", NULL, stats->devices[i].device->workspace_bytes);
+    }
 }
 
 static void put_kernels(struct page *page, const struct stats *stats)

@@ -75,7 +75,7 @@ static struct footprint measure(const struct test_daemon *daemon, gemmd *connect
         .pool_bytes = stats_number(connection, "devices.0.pinned_pool_bytes"),
     };
     if (!test_device_is_gpu())
-        footprint.pool_bytes += stats_number(connection, "devices.0.device_pool_bytes");
+        footprint.pool_bytes += stats_number(connection, "devices.0.pool_bytes");
     return footprint;
 }
 
@@ -87,7 +87,7 @@ static gemmd *await_rest(const struct test_daemon *daemon)
         "flight_bytes",
         "set_bytes",
         "tensor_bytes",
-        "devices.0.device_pool_used_bytes",
+        "devices.0.pool_used_bytes",
         "devices.0.pinned_pool_used_bytes",
     };
     gemmd *connection = connection_open(daemon, TRANSPORT_RINGS);

@@ -29,7 +29,7 @@ struct counters counters_read(gemmd *connection)
         .stacked_problems = figure(stats, "stacked_problems"),
         .busy_seconds = over_devices(stats, "busy_seconds"),
         .allocations = over_devices(stats, "allocations"),
-        .device_bytes = over_devices(stats, "device_pool_used_bytes"),
+        .device_bytes = over_devices(stats, "pool_used_bytes"),
     };
     json_decref(stats);
     free(text);
