@@ -77,9 +77,18 @@ static bool lists_weights(const struct problem *problem)
     return problem->b_offsets && problem->b.data;
 }
 
-/* Puts the offsets of listed weights at the start of the table, counted from the lowest weight
- * because TMA's coordinates are not negative. Returns the bytes used. */
-static size_t write_offsets(struct launch *launch, const struct table *table)
+/* The start of the table, which the offsets of listed weights take. */
+static size_t offsets_bytes(const struct launch *launch)
+{
+    size_t bytes = 0;
+    for (int32_t i = 0; i < launch->task_count && launch->segment_count > 0; i++)
+        if (lists_weights(launch->problems[i]))
+            bytes += (size_t)launch->tasks[i].groups * sizeof(int64_t);
+    return (bytes + SM90_MAP_BYTES - 1) / SM90_MAP_BYTES * SM90_MAP_BYTES;
+}
+
+/* They are counted from the lowest weight, because TMA's coordinates are not negative. */
+static void write_offsets(struct launch *launch, const struct table *table)
 {
     size_t used = 0;
     for (int32_t i = 0; i < launch->task_count; i++) {
@@ -96,7 +105,6 @@ static size_t write_offsets(struct launch *launch, const struct table *table)
         task->b_offsets = (const int64_t *)(table->device + used);
         used += (size_t)task->groups * sizeof *copy;
     }
-    return (used + SM90_MAP_BYTES - 1) / SM90_MAP_BYTES * SM90_MAP_BYTES;
 }
 
 static int scan_sizes(const struct launch *launch)
@@ -141,8 +149,10 @@ static int lead_out(const struct launch *launch, struct table *table)
 
 int launch_portable(struct launch *launch, int variant)
 {
+    const size_t start = offsets_bytes(launch);
+    const size_t size_bytes = start + (size_t)launch->task_count * sizeof(struct task);
     struct table *table;
-    int result = workspace_take_table(launch->workspace, &table);
+    int result = workspace_take_table(launch->workspace, size_bytes, &table);
     if (result)
         return result;
 
@@ -152,25 +162,17 @@ int launch_portable(struct launch *launch, int variant)
         task->tile_cols = shape->tile_cols;
         task->band_strips = PORTABLE_BAND_ROWS / shape->tile_rows;
     }
-    const size_t start = write_offsets(launch, table);
+    write_offsets(launch, table);
     const struct task *order[LAUNCH_TASKS];
     const struct task_table tasks = {(const struct task *)(table->device + start),
                                      launch->task_count, order_tasks(launch, order)};
     for (int32_t i = 0; i < launch->task_count; i++)
         ((struct task *)(table->host + start))[i] = *order[i];
 
-    result = lead_in(launch, table, start + (size_t)launch->task_count * sizeof(struct task));
+    result = lead_in(launch, table, size_bytes);
     if (!result)
         result = portable_launch(variant, &tasks, launch->workspace->on.stream);
     return result ? result : lead_out(launch, table);
-}
-
-static bool fits_inline(const struct launch *launch)
-{
-    for (int32_t i = 0; i < launch->task_count; i++)
-        if (lists_weights(launch->problems[i]))
-            return false;
-    return sm90_table_bytes(launch->tasks, launch->task_count) <= SM90_INLINE_BYTES;
 }
 
 int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder encode,
@@ -179,11 +181,15 @@ int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder 
     for (int32_t i = 0; i < launch->task_count; i++)
         sm90_tile(tiling, &launch->tasks[i]);
 
+    const size_t start = offsets_bytes(launch);
+    const size_t size_bytes = start + sm90_table_bytes(launch->tasks, launch->task_count);
     struct table *table = NULL;
-    int result = fits_inline(launch) ? 0 : workspace_take_table(launch->workspace, &table);
-    if (result)
-        return result;
-    const size_t start = table ? write_offsets(launch, table) : 0;
+    if (start > 0 || size_bytes > SM90_INLINE_BYTES) {
+        const int result = workspace_take_table(launch->workspace, size_bytes, &table);
+        if (result)
+            return result;
+        write_offsets(launch, table);
+    }
 
     const struct task *order[LAUNCH_TASKS];
     struct sm90_launch parameters;
@@ -193,13 +199,12 @@ int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder 
     parameters.tile_count = order_tasks(launch, order);
     parameters.paired = tiling.width == SM90_PAIR;
     parameters.self_contained = !table && launch->segment_count == 0;
-    size_t size_bytes;
-    result = sm90_table_write(encode, order, table ? table->host + start : parameters.inline_table,
-                              &size_bytes, &parameters);
+    int result = sm90_table_write(encode, order, table ? table->host + start : parameters.inline_table,
+                              &parameters);
 
     const int32_t workers = tile_min(sm90_workers(gpu, tiling.width), parameters.tile_count);
     if (!result)
-        result = lead_in(launch, table, start + size_bytes);
+        result = lead_in(launch, table, size_bytes);
     if (!result)
         result = sm90_start(input, &parameters, workers << parameters.paired,
                             launch->workspace->on.stream);

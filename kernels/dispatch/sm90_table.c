@@ -66,24 +66,24 @@ static int write_maps(map_encoder encode, const struct sm90_task *entry, uint8_t
 }
 
 int sm90_table_write(map_encoder encode, const struct task *const *tasks, uint8_t *table,
-                     size_t *size_bytes, struct sm90_launch *launch)
+                     struct sm90_launch *launch)
 {
     int result = 0;
     const int32_t block_cols = tile_min(tasks[0]->tile_cols, SM90_BLOCK_COLS);
     int32_t stage_rows = 0;
-    *size_bytes = tasks_bytes(launch->task_count);
+    size_t used = tasks_bytes(launch->task_count);
     for (int32_t i = 0; i < launch->task_count && !result; i++) {
         struct sm90_task *entry = (struct sm90_task *)table + i;
         entry->task = *tasks[i];
-        entry->maps_offset = (int32_t)*size_bytes;
+        entry->maps_offset = (int32_t)used;
         entry->a_transposed = tasks[i]->a.col_stride != 1;
         entry->b_transposed = tasks[i]->b.row_stride != 1;
         entry->b_box_lines = (int16_t)(entry->b_transposed ? SM90_PANEL : block_cols);
         entry->a_box_lines =
             (int16_t)choose_box_rows(tasks[i], entry->a_transposed, launch->paired);
         entry->output = (uint8_t)choose_output(tasks[i]);
-        result = write_maps(encode, entry, table + *size_bytes);
-        *size_bytes += maps_bytes(entry->output);
+        result = write_maps(encode, entry, table + used);
+        used += maps_bytes(entry->output);
 
         const int32_t rows =
             tile_cover(tasks[i]->tile_rows, entry->a_box_lines) * entry->a_box_lines;

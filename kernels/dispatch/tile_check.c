@@ -35,7 +35,7 @@ static int load_box(struct workspace *workspace, map_encoder encode, const struc
 enum status tile_check(struct workspace *workspace, map_encoder encode, struct error *error)
 {
     struct table *table;
-    int result = workspace_take_table(workspace, &table);
+    int result = workspace_take_table(workspace, (size_t)2 * SM90_PANEL_BYTES, &table);
     if (!result)
         result = load_box(workspace, encode, table);
     if (result)

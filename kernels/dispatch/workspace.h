@@ -13,35 +13,42 @@ enum {
     LAUNCH_TASKS = 512,
     LAUNCH_SEGMENTS = 2 * (LIMIT_GROUPS + 1), /* Also bounds the offsets of listed weights. */
     LAUNCH_SCRATCH_BYTES = 48 << 20,
-    TABLE_BYTES = LAUNCH_TASKS * (sizeof(struct sm90_task) + (size_t)3 * SM90_MAP_BYTES) +
-                  (LAUNCH_SEGMENTS + SM90_MAP_BYTES) * sizeof(int64_t) / 256 * 256,
-    TABLE_COUNT = 16
 };
 
-/* The host writes a table while earlier launches run, so tables take turns. */
+/* What all the launches in flight may use. */
+enum {
+    TABLE_RING_BYTES = 8 << 20,
+    TABLE_COUNT = 64
+};
+
+/* The same bytes in pinned memory and on the device, aligned for tensor maps. */
 struct table {
     uint8_t *host, *device;
+    uint64_t start; /* Counted through every lap of the ring. */
     cudaEvent_t released;
 };
 
-/* Launches run one after the other, so one of everything else is enough. */
+/* Launches run one after the other, so they share one of everything. Only tables take turns, as
+ * the host writes one while earlier launches run. */
 struct workspace {
     struct helper_stream on;
     uint8_t *scratch;
     struct segment *segments;
     struct sm90_tickets *tickets;
-    struct table tables[TABLE_COUNT];
-    int next_table;
     uint64_t device_bytes;
+
+    uint8_t *host_ring, *device_ring;
+    struct table tables[TABLE_COUNT];
+    uint64_t tables_taken, tables_ended, ring_end;
 };
 
 /* `workspace` starts zeroed, and needs workspace_fini even after a failure. */
 int workspace_init(struct workspace *workspace, struct helper_stream on);
 void workspace_fini(struct workspace *workspace);
 
-/* Takes the next table, waiting for the launch that had it last. Release it once all that reads it
+/* Takes a table, waiting if need be for the launches that had its bytes. Release it once all that reads it
  * is enqueued. */
-int workspace_take_table(struct workspace *workspace, struct table **table);
+int workspace_take_table(struct workspace *workspace, size_t size_bytes, struct table **table);
 int workspace_release_table(struct workspace *workspace, struct table *table);
 
 #endif

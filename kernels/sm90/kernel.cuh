@@ -46,7 +46,7 @@ SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int
         if (uniform(!work.maps))
             break;
         const int count = uniform(tile_cover(work.tile.depth, stage_depth<Input>));
-        if (uniform(work.tile.cols) > consumer * SM90_PANEL) {
+        if (uniform(work.tile.cols > consumer * SM90_PANEL)) {
             compute_panel<Input>(work, consumer, count, ring, writer);
         } else {
 #pragma unroll 1
@@ -74,8 +74,14 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     if (elect_lane())
         shared_init(shared, warp, launch.paired);
     __syncthreads();
-    if (launch.paired)
-        cluster_sync();
+
+    /* The blocks of a pair wait until each other's barriers exist; the scheduler does so last, as it
+     * can find the first tile without them. */
+    if (launch.paired) {
+        cluster_arrive();
+        if (warp != 0)
+            cluster_wait();
+    }
 
     if (warp < 4) {
         registers_shrink<40>();
@@ -92,8 +98,10 @@ __global__ __launch_bounds__(BLOCK_THREADS,
 
     /* A block stays until its partner has stopped writing to its barriers. */
     __syncwarp();
-    if (launch.paired)
-        cluster_sync();
+    if (launch.paired) {
+        cluster_arrive();
+        cluster_wait();
+    }
 }
 
 } // namespace sm90

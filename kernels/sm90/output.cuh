@@ -246,7 +246,7 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
                               panel_writer &writer)
 {
     const fragment at(work.tile, consumer);
-    const int output = uniform(work.entry.output), type = uniform(work.entry.task.d_type);
+    const int output = uniform(int(work.entry.output)), type = uniform(int(work.entry.task.d_type));
     const auto write_words = [&] {
         write_direct<uint32_t>(work, at, [&](int i) { return sums[i]; });
     };

@@ -26,6 +26,12 @@ SM90_FUNCTION int uniform(int value)
     return __shfl_sync(~0u, value, 0);
 }
 
+/* ptxas trusts a vote, where it may take a comparison of shuffled values as divergent. */
+SM90_FUNCTION bool uniform(bool value)
+{
+    return __any_sync(~0u, value);
+}
+
 /* True in one lane of the warp, the same one each time. */
 SM90_FUNCTION bool elect_lane()
 {
@@ -64,9 +70,14 @@ SM90_FUNCTION uint32_t cluster_address(uint32_t address, int rank)
     return address;
 }
 
-SM90_FUNCTION void cluster_sync()
+SM90_FUNCTION void cluster_arrive()
 {
-    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+SM90_FUNCTION void cluster_wait()
+{
+    asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
 /* Stores a word in another block, and counts its 4 bytes on that block's barrier. */

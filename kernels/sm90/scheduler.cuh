@@ -26,8 +26,10 @@ class scheduler
         const bool draws = launch.tile_count > workers();
         int number = int(blockIdx.x >> launch.paired);
         int wanted_parity = 0;
-        while (number < launch.tile_count) {
+        for (bool first = true; number < launch.tile_count; first = false) {
             const bool queued = queue_tile(number);
+            if (first && launch.paired)
+                cluster_wait();
             if (!draws || (!queued && task_index == launch.task_count - 1))
                 break;
             /* Drawing late keeps the last tiles for whoever is free first. The producer has called
