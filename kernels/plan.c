@@ -30,7 +30,7 @@ static double products_per_ns(const struct gpu_model *gpu, const struct problem 
     if (on_sm90(gpu, problem))
         return 5600 / size;
     if (problem->a.type == ELEMENT_F64 || (problem->a.type == ELEMENT_F32 && !problem->tf32))
-        return 170;
+        return 185;
     return size == 4 ? 550 : 1100;
 }
 
@@ -105,7 +105,8 @@ struct slice_shape plan_slice(const struct gpu_model *gpu, const struct problem 
     const double tile_share = slices / (double)(down * across);
 
     /* A column of ragged tiles spans many groups, so it is taken to be a wave by itself. */
-    const int64_t wave = dense ? cover(gpu->multiprocessors - 1, 2) : 1;
+    const int64_t sharers = problem->a.type == ELEMENT_F64 ? 4 : 2; /* Multiprocessors to a tile. */
+    const int64_t wave = dense ? cover(gpu->multiprocessors - sharers + 1, sharers) : 1;
     const int64_t waves = (int64_t)(1 / (tile_share * (double)wave) + 0.25);
     const struct slice_shape block = choose_block(down, across, (waves ? waves : 1) * wave);
 
@@ -117,8 +118,8 @@ struct slice_shape plan_slice(const struct gpu_model *gpu, const struct problem 
     /* A cut in k costs a pass over the raw sums, so a block may run somewhat long instead. */
     const double block_share = tile_share * (double)(block.rows * block.cols);
     if (dense && block_share > 2)
-        shape.depth = smaller(
-            cover((int64_t)((double)k / block_share) + 1, SPLIT_DEPTH_STEP) * SPLIT_DEPTH_STEP, k);
+        shape.depth =
+            smaller(cover(cover(k, (int64_t)block_share), SPLIT_DEPTH_STEP) * SPLIT_DEPTH_STEP, k);
     return shape;
 }
 

@@ -44,6 +44,20 @@ void task_init(struct task *task, const struct problem *problem)
         task->c.group_stride = task->d.group_stride = 0;
 }
 
+void task_tile(struct task *task, int32_t tile_rows, int32_t tile_cols, int32_t band_rows)
+{
+    task->tile_rows = tile_rows;
+    task->tile_cols = tile_cols;
+    task->across = tile_cover(task->n, tile_cols);
+    task->band_strips = tile_cover(band_rows, tile_rows);
+    if (task->ragged == RAGGED_M)
+        return;
+    const struct strips strips = tile_strips(task, task->m);
+    task->strips = strips.count;
+    task->tile_rows = strips.height;
+    task->band_strips = strips.in_band;
+}
+
 static int32_t split_depth(const struct problem *problem)
 {
     const int32_t k = (int32_t)problem->a.cols;

@@ -32,8 +32,9 @@ struct task {
     int32_t m, n, k;                /* k is 0 when A and B are absent. */
     int32_t groups, split_depth;
     int32_t tile_rows, tile_cols; /* tile_rows is a multiple of TILE_ROW_STEP. */
-    int32_t band_strips;          /* The most rows of tiles that cross the columns together. */
-    int32_t first_tile;           /* The launch's number for this task's tile 0. */
+    int32_t strips, across; /* The tiles down and across one group. Ragged M has no `strips`. */
+    int32_t band_strips;    /* The most rows of tiles that cross the columns together. */
+    int32_t first_tile;     /* The launch's number for this task's tile 0. */
     uint8_t a_type, b_type, d_type, bias_type; /* enum element */
     uint8_t activation, ragged;
 };
@@ -52,6 +53,9 @@ enum {
 
 /* Describes `problem` unsplit. The tiling, `segments` and `b_offsets` are left zero. */
 void task_init(struct task *task, const struct problem *problem);
+
+/* Cuts the task into tiles of at most this size. A band is about `band_rows` tall. */
+void task_tile(struct task *task, int32_t tile_rows, int32_t tile_cols, int32_t band_rows);
 
 /* How many sums each element of `problem` is made of: 1 unless its k is split. */
 int32_t task_splits(const struct problem *problem);

@@ -34,11 +34,10 @@ TILE_FUNCTION int32_t tile_cover(int32_t length, int32_t piece)
 /* Exact, except for ragged M, where each segment may or may not end in a short strip. */
 TILE_FUNCTION int64_t tile_count(const struct task *task)
 {
+    if (task->ragged != RAGGED_M)
+        return (int64_t)task->strips * task->across * task->groups;
     const int64_t strips = tile_cover(task->m, task->tile_rows);
-    const int64_t across = tile_cover(task->n, task->tile_cols);
-    if (task->ragged == RAGGED_M)
-        return (strips + tile_min(task->groups, task->m)) * across;
-    return strips * across * task->groups;
+    return (strips + tile_min(task->groups, task->m)) * task->across;
 }
 
 /* The index of the task that holds tile `number` of the launch, looking from task `low` on. */
@@ -54,34 +53,52 @@ TILE_FUNCTION int32_t tile_task(const struct task_table *table, int32_t low, int
     return low;
 }
 
-/* Places tile `index` of the rows [start, start + size). Tiles go down a band of strips and then
- * across it, so that those in flight share their operands in L2. Strips are of nearly one height,
- * and so are bands, since a sliver would read as much of B as a full one. */
-TILE_FUNCTION void tile_place(const struct task *task, int32_t start, int32_t size, int32_t index,
-                              struct tile *tile)
+/* A quotient of numbers that are not negative. A GPU takes a hundred cycles to divide, and here the
+ * answer is often 0 or the divisor 1. */
+TILE_FUNCTION int32_t tile_divide(int32_t a, int32_t b)
 {
-    const int32_t strips = tile_cover(size, task->tile_rows);
-    const int32_t across = tile_cover(task->n, task->tile_cols);
-    const int32_t height = tile_cover(tile_cover(size, strips), TILE_ROW_STEP) * TILE_ROW_STEP;
-    const int32_t full_band = tile_cover(strips, tile_cover(strips, task->band_strips));
-    const int32_t band = index / across / full_band;
-    const int32_t band_top = band * full_band;
-    const int32_t band_strips = tile_min(full_band, strips - band_top);
-    const int32_t in_band = index - band_top * across;
-    const int32_t step = in_band / band_strips;
-    const int32_t top = (band_top + in_band % band_strips) * height;
+    return a < b ? 0 : b == 1 ? a : (int32_t)((uint32_t)a / (uint32_t)b);
+}
 
-    tile->lone = strips == 1;
+/* A strip is a row of tiles. */
+struct strips {
+    int32_t count, height, in_band;
+};
+
+/* Strips are of nearly one height, and so are bands, since a sliver would read as much of B as a
+ * full one. */
+TILE_FUNCTION struct strips tile_strips(const struct task *task, int32_t rows)
+{
+    struct strips strips;
+    strips.count = tile_divide(rows - 1, task->tile_rows) + 1;
+    strips.height = (tile_divide(rows - 1, strips.count) / TILE_ROW_STEP + 1) * TILE_ROW_STEP;
+    const int32_t bands = tile_divide(strips.count - 1, task->band_strips) + 1;
+    strips.in_band = tile_divide(strips.count - 1, bands) + 1;
+    return strips;
+}
+
+/* Places tile `index` of the rows [start, start + rows). Tiles go down a band of strips and then
+ * across it, so that those in flight share their operands in L2. */
+TILE_FUNCTION void tile_place(const struct task *task, struct strips strips, int32_t start,
+                              int32_t rows, int32_t index, struct tile *tile)
+{
+    const int32_t band = tile_divide(index, task->across * strips.in_band);
+    const int32_t band_top = band * strips.in_band;
+    const int32_t band_strips = tile_min(strips.in_band, strips.count - band_top);
+    const int32_t in_band = index - band_top * task->across;
+    const int32_t step = tile_divide(in_band, band_strips);
+    const int32_t top = (band_top + in_band - step * band_strips) * strips.height;
+
+    tile->lone = strips.count == 1;
     tile->row = start + top;
-    tile->rows = tile_min(height, size - top);
-    tile->col = (band % 2 ? across - 1 - step : step) * task->tile_cols;
+    tile->rows = tile_min(strips.height, rows - top);
+    tile->col = (band % 2 ? task->across - 1 - step : step) * task->tile_cols;
     tile->cols = tile_min(task->tile_cols, task->n - tile->col);
 }
 
 TILE_FUNCTION bool tile_locate_ragged_m(const struct task *task, int32_t index, struct tile *tile)
 {
-    const int32_t across = tile_cover(task->n, task->tile_cols);
-    const int32_t strip = index / across;
+    const int32_t strip = tile_divide(index, task->across);
     int32_t low = 0;
     for (int32_t high = task->groups; low < high;) {
         const int32_t middle = (low + high) / 2;
@@ -94,8 +111,9 @@ TILE_FUNCTION bool tile_locate_ragged_m(const struct task *task, int32_t index, 
     if (segment.strips_end <= strip)
         return false;
 
-    const int32_t first_strip = segment.strips_end - tile_cover(segment.size, task->tile_rows);
-    tile_place(task, segment.start, segment.size, index - first_strip * across, tile);
+    const struct strips strips = tile_strips(task, segment.size);
+    const int32_t first = (segment.strips_end - strips.count) * task->across;
+    tile_place(task, strips, segment.start, segment.size, index - first, tile);
     tile->blank = low == task->groups;
     tile->group = tile->blank ? 0 : low;
     tile->k_start = 0;
@@ -109,10 +127,10 @@ TILE_FUNCTION bool tile_locate(const struct task *task, int32_t index, struct ti
     if (task->ragged == RAGGED_M)
         return tile_locate_ragged_m(task, index, tile);
 
-    const int32_t per_group =
-        tile_cover(task->m, task->tile_rows) * tile_cover(task->n, task->tile_cols);
-    const int32_t turn = index / per_group;
-    tile_place(task, 0, task->m, index - turn * per_group, tile);
+    const struct strips strips = {task->strips, task->tile_rows, task->band_strips};
+    const int32_t per_group = task->strips * task->across;
+    const int32_t turn = tile_divide(index, per_group);
+    tile_place(task, strips, 0, task->m, index - turn * per_group, tile);
     tile->blank = false;
     if (task->ragged == RAGGED_K) {
         const struct segment segment = task->segments[turn];

@@ -13,11 +13,19 @@ struct launch_shape {
     bool early;              /* Only for code that was built for sm_90 and calls launch_wait. */
 };
 
-/* Waits until all earlier work in the stream has ended, and lets the next kernel start to load. */
-__device__ __forceinline__ void launch_wait()
+/* Lets the next kernel start to load. */
+__device__ __forceinline__ void launch_next()
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/* Does that too, and waits until all earlier work in the stream has ended. */
+__device__ __forceinline__ void launch_wait()
+{
+    launch_next();
+#if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }

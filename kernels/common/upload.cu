@@ -15,16 +15,18 @@ struct upload_request {
     unsigned words;
 };
 
-/* It copies first and waits after, since the wait only passes the stream's order on. */
+/* It copies without waiting. One block waits after, only to pass the stream's order on. */
 __global__ void upload(const upload_request request)
 {
+    launch_next();
     const unsigned i = blockIdx.x * THREADS + threadIdx.x;
     if (i < request.words)
         request.to[i] = __ldcv(request.from + i);
 #if __CUDA_ARCH__ >= 900
     asm volatile("fence.proxy.tensormap::generic.release.gpu;" ::: "memory");
 #endif
-    launch_wait();
+    if (blockIdx.x == 0)
+        launch_wait();
 }
 
 } // namespace

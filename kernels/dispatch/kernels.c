@@ -27,7 +27,7 @@ static const char *const sm90_names[SM90_VARIANT_COUNT] = {
 
 struct kernels {
     struct gpu_model gpu;
-    map_encoder encode;
+    struct map_encoder *encoder;
     int forced_variant;
     uint64_t launches[VARIANT_COUNT];
     struct workspace workspace;
@@ -52,7 +52,7 @@ static int prepare(struct kernels *kernels, struct CUstream_st *stream, bool por
     if (!result && kernels->gpu.hopper)
         result = sm90_load();
     if (!result && kernels->gpu.hopper)
-        result = map_encoder_find(&kernels->encode);
+        result = map_encoder_create(&kernels->encoder);
 
     /* Later GPUs run the helpers' sm_80 PTX, which does not wait for the kernel before. */
     const struct helper_stream on = {stream, properties.major == 9};
@@ -84,6 +84,7 @@ void kernels_destroy(struct kernels *kernels)
     if (!kernels)
         return;
     workspace_fini(&kernels->workspace);
+    map_encoder_destroy(kernels->encoder);
     free(kernels);
 }
 
@@ -117,7 +118,7 @@ static int start_sm90(struct kernels *kernels, enum sm90_input input)
             ? (struct sm90_tiling){forced, SM90_MAX_ROWS}
             : sm90_choose(&kernels->gpu, launch->tasks, launch->task_count);
     kernels->launches[first_variant + (int)tiling.width]++;
-    return launch_sm90(launch, &kernels->gpu, kernels->encode, input, tiling);
+    return launch_sm90(launch, &kernels->gpu, kernels->encoder, input, tiling);
 }
 
 static int start_portable(struct kernels *kernels, int variant)
@@ -259,5 +260,5 @@ enum status kernels_check_tile_layout(struct kernels *kernels, struct error *err
 {
     if (!kernels->gpu.hopper)
         return failure(error, STATUS_UNSUPPORTED, "the sm90 kernels are not in use");
-    return tile_check(&kernels->workspace, kernels->encode, error);
+    return tile_check(&kernels->workspace, kernels->encoder, error);
 }

@@ -38,9 +38,9 @@ bool launch_add(struct launch *launch, const struct problem *problem)
         task_split(task, problem, launch->workspace->scratch + launch->scratch_bytes,
                    &launch->reductions[launch->reduction_count++]);
 
-    task->tile_rows = TILE_ROW_STEP;
-    task->tile_cols = SM90_PANEL;
-    launch->most_tiles += tile_count(task);
+    const int64_t strips = task->m / TILE_ROW_STEP + 1, across = task->n / SM90_PANEL + 1;
+    launch->most_tiles +=
+        (task->ragged == RAGGED_M ? strips + task->groups : strips * task->groups) * across;
     launch->segment_count += segments;
     launch->scratch_bytes += scratch_bytes;
     return true;
@@ -157,11 +157,8 @@ int launch_portable(struct launch *launch, int variant)
         return result;
 
     const struct portable_variant *shape = portable_variant(variant);
-    for (struct task *task = launch->tasks; task < launch->tasks + launch->task_count; task++) {
-        task->tile_rows = shape->tile_rows;
-        task->tile_cols = shape->tile_cols;
-        task->band_strips = PORTABLE_BAND_ROWS / shape->tile_rows;
-    }
+    for (int32_t i = 0; i < launch->task_count; i++)
+        task_tile(&launch->tasks[i], shape->tile_rows, shape->tile_cols, PORTABLE_BAND_ROWS);
     write_offsets(launch, table);
     const struct task *order[LAUNCH_TASKS];
     const struct task_table tasks = {(const struct task *)(table->device + start),
@@ -175,7 +172,7 @@ int launch_portable(struct launch *launch, int variant)
     return result ? result : lead_out(launch, table);
 }
 
-int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder encode,
+int launch_sm90(struct launch *launch, const struct gpu_model *gpu, struct map_encoder *encoder,
                 enum sm90_input input, struct sm90_tiling tiling)
 {
     for (int32_t i = 0; i < launch->task_count; i++)
@@ -198,11 +195,18 @@ int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder 
     parameters.task_count = launch->task_count;
     parameters.tile_count = order_tasks(launch, order);
     parameters.paired = tiling.width == SM90_PAIR;
-    parameters.self_contained = !table && launch->segment_count == 0;
-    int result = sm90_table_write(encode, order, table ? table->host + start : parameters.inline_table,
-                              &parameters);
+    for (int32_t i = 0; table && i < launch->task_count; i++)
+        memcpy(parameters.inline_table + i * sizeof(int32_t), &order[i]->first_tile,
+               sizeof(int32_t));
+    int result = sm90_table_write(
+        encoder, order, table ? table->host + start : parameters.inline_table, &parameters);
 
-    const int32_t workers = tile_min(sm90_workers(gpu, tiling.width), parameters.tile_count);
+    /* Lists of small problems are bound by memory, so they can spare a multiprocessor on which the
+     * next launch's table is uploaded meanwhile. */
+    const int32_t spare =
+        table && !parameters.paired && parameters.tile_count > 2 * gpu->multiprocessors;
+    const int32_t workers =
+        tile_min(sm90_workers(gpu, tiling.width) - spare, parameters.tile_count);
     if (!result)
         result = lead_in(launch, table, size_bytes);
     if (!result)

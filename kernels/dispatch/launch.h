@@ -26,7 +26,7 @@ void launch_clear(struct launch *launch);
 bool launch_add(struct launch *launch, const struct problem *problem);
 
 int launch_portable(struct launch *launch, int variant);
-int launch_sm90(struct launch *launch, const struct gpu_model *gpu, map_encoder encode,
+int launch_sm90(struct launch *launch, const struct gpu_model *gpu, struct map_encoder *encoder,
                 enum sm90_input input, struct sm90_tiling tiling);
 
 #endif

@@ -10,12 +10,13 @@ enum {
 
 static bool tma_can_store(const struct task *task)
 {
-    const int64_t step = SM90_ALIGN_BYTES / 2, limit = INT64_C(1) << 32;
+    const int64_t step = SM90_ALIGN_BYTES / (int64_t)element_size(task->d_type), limit = INT64_C(1)
+                                                                                         << 32;
     const struct task_view *d = &task->d;
-    return element_size(task->d_type) == 2 && (uintptr_t)d->data % SM90_ALIGN_BYTES == 0 &&
-           task->n % step == 0 && d->col_stride == 1 && d->row_stride % step == 0 &&
-           d->row_stride > 0 && d->row_stride < limit && d->group_stride % step == 0 &&
-           d->group_stride >= 0 && d->group_stride < limit;
+    return (uintptr_t)d->data % SM90_ALIGN_BYTES == 0 && task->n % step == 0 &&
+           d->col_stride == 1 && d->row_stride % step == 0 && d->row_stride > 0 &&
+           d->row_stride < limit && d->group_stride % step == 0 && d->group_stride >= 0 &&
+           d->group_stride < limit;
 }
 
 static enum sm90_output choose_output(const struct task *task)
@@ -27,13 +28,29 @@ static enum sm90_output choose_output(const struct task *task)
                                                                 : SM90_OUTPUT_DIRECT;
 }
 
-static int32_t choose_box_rows(const struct task *task, bool transposed, bool paired)
+static bool is_plain(const struct task *task)
 {
+    return task->d_type == ELEMENT_INT32 ||
+           (task->alpha == 1 && !task->scale_a.data && !task->scale_b.data && !task->bias.data &&
+            task->activation == ACTIVATION_NONE);
+}
+
+static struct sm90_boxes choose_a_boxes(const struct task *task, bool paired)
+{
+    const bool transposed = task->a.col_stride != 1;
+    int32_t lines = paired ? task->tile_rows / 2 : task->tile_rows;
     if (transposed)
-        return SM90_PANEL;
-    if (task->ragged == RAGGED_M)
-        return tile_min(task->tile_rows, RAGGED_BOX_ROWS);
-    return paired ? task->tile_rows / 2 : task->tile_rows;
+        lines = SM90_PANEL;
+    else if (task->ragged == RAGGED_M)
+        lines = tile_min(task->tile_rows, RAGGED_BOX_ROWS);
+    return (struct sm90_boxes){(uint16_t)lines, transposed, task->ragged != RAGGED_K};
+}
+
+static struct sm90_boxes choose_b_boxes(const struct task *task, int32_t block_cols)
+{
+    const bool transposed = task->b.row_stride != 1;
+    return (struct sm90_boxes){(uint16_t)(transposed ? SM90_PANEL : block_cols), transposed,
+                               task->ragged == RAGGED_NONE};
 }
 
 static size_t tasks_bytes(int32_t count)
@@ -55,17 +72,17 @@ size_t sm90_table_bytes(const struct task *tasks, int32_t count)
     return bytes;
 }
 
-static int write_maps(map_encoder encode, const struct sm90_task *entry, uint8_t *maps)
+static int write_maps(struct map_encoder *encoder, const struct sm90_task *entry, uint8_t *maps)
 {
-    int result = entry->task.k ? map_a(encode, entry, maps) : 0;
+    int result = entry->task.k ? map_a(encoder, entry, maps) : 0;
     if (!result && entry->task.k)
-        result = map_b(encode, entry, maps + SM90_MAP_BYTES);
+        result = map_b(encoder, entry, maps + SM90_MAP_BYTES);
     if (!result && entry->output == SM90_OUTPUT_TMA)
-        result = map_d(encode, entry, maps + (size_t)2 * SM90_MAP_BYTES);
+        result = map_d(encoder, entry, maps + (size_t)2 * SM90_MAP_BYTES);
     return result;
 }
 
-int sm90_table_write(map_encoder encode, const struct task *const *tasks, uint8_t *table,
+int sm90_table_write(struct map_encoder *encoder, const struct task *const *tasks, uint8_t *table,
                      struct sm90_launch *launch)
 {
     int result = 0;
@@ -76,17 +93,15 @@ int sm90_table_write(map_encoder encode, const struct task *const *tasks, uint8_
         struct sm90_task *entry = (struct sm90_task *)table + i;
         entry->task = *tasks[i];
         entry->maps_offset = (int32_t)used;
-        entry->a_transposed = tasks[i]->a.col_stride != 1;
-        entry->b_transposed = tasks[i]->b.row_stride != 1;
-        entry->b_box_lines = (int16_t)(entry->b_transposed ? SM90_PANEL : block_cols);
-        entry->a_box_lines =
-            (int16_t)choose_box_rows(tasks[i], entry->a_transposed, launch->paired);
+        entry->a_boxes = choose_a_boxes(tasks[i], launch->paired);
+        entry->b_boxes = choose_b_boxes(tasks[i], block_cols);
+        entry->plain = is_plain(tasks[i]);
         entry->output = (uint8_t)choose_output(tasks[i]);
-        result = write_maps(encode, entry, table + used);
+        result = write_maps(encoder, entry, table + used);
         used += maps_bytes(entry->output);
 
         const int32_t rows =
-            tile_cover(tasks[i]->tile_rows, entry->a_box_lines) * entry->a_box_lines;
+            tile_cover(tasks[i]->tile_rows, entry->a_boxes.lines) * entry->a_boxes.lines;
         stage_rows = rows > stage_rows ? rows : stage_rows;
     }
 

@@ -6,9 +6,9 @@
 
 size_t sm90_table_bytes(const struct task *tasks, int32_t count);
 
-/* Writes launch->task_count tasks to `table`, which is aligned to 64 bytes, and sets the launch's
- * stages to suit them. Returns a cudaError_t. */
-int sm90_table_write(map_encoder encode, const struct task *const *tasks, uint8_t *table,
+/* Writes launch->task_count tasks to `table`, which is aligned for tensor maps, and sets the
+ * launch's stages to suit them. Returns a cudaError_t. */
+int sm90_table_write(struct map_encoder *encoder, const struct task *const *tasks, uint8_t *table,
                      struct sm90_launch *launch);
 
 #endif

@@ -1,38 +1,74 @@
 #include "kernels/dispatch/tensor_map.h"
 
+#include <cuda.h>
+#include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
-    RANK = 4
+    RANK = 4,
+    MEMO_BITS = 12
 };
 
-/* Dimension 0 is contiguous, so strides_bytes[0] is unused. A box is 128 bytes of `box_lines`. */
+/* All that a map depends on, with no padding. Dimension 0 is contiguous, so strides_bytes[0] is the
+ * size of an element. A box is 128 bytes of each of `box_lines`. */
 struct geometry {
-    enum element type;
-    uintptr_t base;
+    uint64_t base;
     cuuint64_t extents[RANK], strides_bytes[RANK];
     cuuint32_t box_lines;
+    uint16_t rank;
+    uint16_t tf32; /* TMA rounds f32 to tf32, where wgmma would truncate. */
 };
 
-int map_encoder_find(map_encoder *encode)
+/* Encoding takes the driver 150 ns, which is most of what a small problem costs the host. Weights
+ * and staging addresses recur, and a map holds no more than its geometry, so it never goes stale.
+ */
+struct memo {
+    CUtensorMap map;
+    struct geometry geometry;
+};
+
+struct map_encoder {
+    struct memo memos[1 << MEMO_BITS];
+    PFN_cuTensorMapEncodeTiled_v12000 encode;
+};
+
+int map_encoder_create(struct map_encoder **encoder)
 {
+    void *function;
     enum cudaDriverEntryPointQueryResult found;
-    const cudaError_t result = cudaGetDriverEntryPointByVersion(
-        "cuTensorMapEncodeTiled", (void **)encode, 12000, cudaEnableDefault, &found);
-    if (result == cudaSuccess && found != cudaDriverEntryPointSuccess)
+    const cudaError_t result = cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function,
+                                                                12000, cudaEnableDefault, &found);
+    if (result != cudaSuccess)
+        return (int)result;
+    if (found != cudaDriverEntryPointSuccess)
         return cudaErrorSymbolNotFound;
-    return (int)result;
+
+    *encoder = aligned_alloc(alignof(struct map_encoder), sizeof **encoder);
+    if (!*encoder)
+        return cudaErrorMemoryAllocation;
+    memset(*encoder, 0, sizeof **encoder);
+    (*encoder)->encode = (PFN_cuTensorMapEncodeTiled_v12000)function;
+    return cudaSuccess;
+}
+
+void map_encoder_destroy(struct map_encoder *encoder)
+{
+    free(encoder);
 }
 
 static struct geometry geometry_of_lines(void *data, enum element type, int32_t length,
                                          int32_t lines, int64_t stride, int32_t box_lines)
 {
-    const cuuint64_t stride_bytes = (cuuint64_t)stride * element_size(type);
-    return (struct geometry){type,
-                             (uintptr_t)data,
-                             {(cuuint64_t)length, (cuuint64_t)lines, 1, 1},
-                             {0, stride_bytes, SM90_ALIGN_BYTES, SM90_ALIGN_BYTES},
-                             (cuuint32_t)box_lines};
+    const cuuint64_t size = element_size(type);
+    return (struct geometry){
+        .base = (uintptr_t)data,
+        .extents = {(cuuint64_t)length, (cuuint64_t)lines, 1, 1},
+        .strides_bytes = {size, (cuuint64_t)stride * size, SM90_ALIGN_BYTES, SM90_ALIGN_BYTES},
+        .box_lines = (cuuint32_t)box_lines,
+        .rank = RANK,
+    };
 }
 
 /* TMA clips a box only at a map's edge, but a ragged group ends anywhere. So dimension 1 becomes a
@@ -52,49 +88,70 @@ static void add_groups(struct geometry *geometry, int dimension, int32_t groups,
     if (stride == 0)
         return;
     geometry->extents[dimension] = (cuuint64_t)groups;
-    geometry->strides_bytes[dimension] = (cuuint64_t)stride * element_size(geometry->type);
+    geometry->strides_bytes[dimension] = (cuuint64_t)stride * geometry->strides_bytes[0];
 }
 
-static int encode_geometry(map_encoder encode, const struct geometry *geometry, void *map)
+static CUresult encode_geometry(const struct map_encoder *encoder, const struct geometry *geometry,
+                                CUtensorMap *map)
 {
-    /* TMA rounds f32 to tf32, where wgmma would truncate. It only moves the other types. */
-    const size_t size = element_size(geometry->type);
-    const CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                     : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                                 : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+    const cuuint64_t size = geometry->strides_bytes[0];
+    const CUtensorMapDataType type = geometry->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                     : size == 4    ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                     : size == 2    ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                                    : CU_TENSOR_MAP_DATA_TYPE_UINT8;
     const cuuint32_t box[RANK] = {(cuuint32_t)(SM90_LINE_BYTES / size), geometry->box_lines, 1, 1};
     static const cuuint32_t steps[RANK] = {1, 1, 1, 1};
-    const CUresult result = encode(
-        map, type, RANK, (void *)geometry->base, geometry->extents, geometry->strides_bytes + 1,
-        box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-    return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
+    return encoder->encode(map, type, geometry->rank, (void *)(uintptr_t)geometry->base,
+                           geometry->extents, geometry->strides_bytes + 1, box, steps,
+                           CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                           CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
-int map_a(map_encoder encode, const struct sm90_task *entry, void *map)
+static int write_map(struct map_encoder *encoder, const struct geometry *geometry, void *map)
+{
+    const uint64_t key = geometry->base + (geometry->extents[1] << 40) + geometry->box_lines;
+    struct memo *memo = &encoder->memos[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS)];
+    if (memcmp(&memo->geometry, geometry, sizeof *geometry) != 0) {
+        memo->geometry.rank = 0;
+        if (encode_geometry(encoder, geometry, &memo->map) != CUDA_SUCCESS)
+            return cudaErrorInvalidValue;
+        memo->geometry = *geometry;
+    }
+    memcpy(map, &memo->map, sizeof memo->map);
+    return cudaSuccess;
+}
+
+static int write_input_map(struct map_encoder *encoder, const struct task *task,
+                           struct sm90_boxes boxes, struct geometry *geometry, void *map)
+{
+    geometry->tf32 = task->a_type == ELEMENT_F32;
+    if (boxes.flat)
+        geometry->rank = 2;
+    if (task->ragged == RAGGED_K)
+        make_window(geometry);
+    return write_map(encoder, geometry, map);
+}
+
+int map_a(struct map_encoder *encoder, const struct sm90_task *entry, void *map)
 {
     const struct task *task = &entry->task;
-    struct geometry geometry = entry->a_transposed
+    struct geometry geometry = entry->a_boxes.transposed
                                    ? geometry_of_lines(task->a.data, task->a_type, task->m, task->k,
                                                        task->a.col_stride, SM90_PANEL)
                                    : geometry_of_lines(task->a.data, task->a_type, task->k, task->m,
-                                                       task->a.row_stride, entry->a_box_lines);
-    if (task->ragged == RAGGED_K)
-        make_window(&geometry);
-    return encode_geometry(encode, &geometry, map);
+                                                       task->a.row_stride, entry->a_boxes.lines);
+    return write_input_map(encoder, task, entry->a_boxes, &geometry, map);
 }
 
-int map_b(map_encoder encode, const struct sm90_task *entry, void *map)
+int map_b(struct map_encoder *encoder, const struct sm90_task *entry, void *map)
 {
     const struct task *task = &entry->task;
-    struct geometry geometry = entry->b_transposed
+    struct geometry geometry = entry->b_boxes.transposed
                                    ? geometry_of_lines(task->b.data, task->b_type, task->n, task->k,
                                                        task->b.row_stride, SM90_PANEL)
                                    : geometry_of_lines(task->b.data, task->b_type, task->k, task->n,
-                                                       task->b.col_stride, entry->b_box_lines);
-    if (task->ragged == RAGGED_K) {
-        make_window(&geometry);
-    } else if (task->b_offsets) {
+                                                       task->b.col_stride, entry->b_boxes.lines);
+    if (task->b_offsets) {
         /* Two dimensions together reach every aligned address, so one map serves any list. */
         geometry.extents[2] = 1 << SM90_OFFSET_LOW_BITS;
         geometry.extents[3] = 1 << 24;
@@ -102,15 +159,16 @@ int map_b(map_encoder encode, const struct sm90_task *entry, void *map)
     } else {
         add_groups(&geometry, 2, task->groups, task->b.group_stride);
     }
-    return encode_geometry(encode, &geometry, map);
+    return write_input_map(encoder, task, entry->b_boxes, &geometry, map);
 }
 
-int map_d(map_encoder encode, const struct sm90_task *entry, void *map)
+int map_d(struct map_encoder *encoder, const struct sm90_task *entry, void *map)
 {
     const struct task *task = &entry->task;
-    struct geometry geometry = geometry_of_lines(task->d.data, task->d_type, task->n, task->m,
-                                                 task->d.row_stride, SM90_STORE_ROWS);
+    struct geometry geometry =
+        geometry_of_lines(task->d.data, task->d_type, task->n, task->m, task->d.row_stride,
+                          SM90_STAGING_BYTES / SM90_PANEL / (int32_t)element_size(task->d_type));
     make_window(&geometry);
     add_groups(&geometry, 3, task->groups, task->d.group_stride);
-    return encode_geometry(encode, &geometry, map);
+    return write_map(encoder, &geometry, map);
 }

@@ -1,20 +1,19 @@
-/* The tensor maps of an sm90 task. All have four dimensions and the 128-byte swizzle. */
+/* The tensor maps of an sm90 task. All have the 128-byte swizzle. */
 #ifndef KERNELS_DISPATCH_TENSOR_MAP_H
 #define KERNELS_DISPATCH_TENSOR_MAP_H
 
-#include <cuda.h>
-#include <cudaTypedefs.h>
-
 #include "kernels/sm90/table.h"
 
-/* The driver's function, found at run time so that the program starts without a driver. */
-typedef PFN_cuTensorMapEncodeTiled_v12000 map_encoder;
+/* The driver's function, found at run time so that the program starts without a driver, and the
+ * maps that it has made lately. */
+struct map_encoder;
 
-/* This and the others return a cudaError_t. `map` is aligned to 64 bytes. */
-int map_encoder_find(map_encoder *encode);
+/* This and the others return a cudaError_t. */
+int map_encoder_create(struct map_encoder **encoder);
+void map_encoder_destroy(struct map_encoder *encoder);
 
-int map_a(map_encoder encode, const struct sm90_task *entry, void *map);
-int map_b(map_encoder encode, const struct sm90_task *entry, void *map);
-int map_d(map_encoder encode, const struct sm90_task *entry, void *map);
+int map_a(struct map_encoder *encoder, const struct sm90_task *entry, void *map);
+int map_b(struct map_encoder *encoder, const struct sm90_task *entry, void *map);
+int map_d(struct map_encoder *encoder, const struct sm90_task *entry, void *map);
 
 #endif

@@ -16,28 +16,30 @@ static uint16_t label(int col, int k)
 }
 
 /* The table's host side holds the matrix, and after it what shared memory held. */
-static int load_box(struct workspace *workspace, map_encoder encode, const struct table *table)
+static int load_box(struct workspace *workspace, struct map_encoder *encoder,
+                    const struct table *table)
 {
     for (int i = 0; i < SM90_PANEL * LINE; i++)
         ((uint16_t *)table->host)[i] = label(i / LINE, i % LINE);
     const struct sm90_task entry = {
         .task = {.b = {table->device, 0, 1, LINE}, .b_type = ELEMENT_BF16, .n = COLS, .k = DEPTH},
-        .b_box_lines = SM90_PANEL};
-    CUtensorMap map;
-    int result = map_b(encode, &entry, &map);
+        .b_boxes = {.lines = SM90_PANEL, .flat = true}};
+    uint8_t map[SM90_MAP_BYTES];
+    int result = map_b(encoder, &entry, map);
     if (!result)
         result = upload_start(workspace->on, table->device, table->host, SM90_PANEL_BYTES);
     if (!result)
-        result = sm90_dump_box(&map, table->host + SM90_PANEL_BYTES, workspace->on.stream);
+        result = sm90_dump_box(map, table->host + SM90_PANEL_BYTES, workspace->on.stream);
     return result ? result : (int)cudaStreamSynchronize(workspace->on.stream);
 }
 
-enum status tile_check(struct workspace *workspace, map_encoder encode, struct error *error)
+enum status tile_check(struct workspace *workspace, struct map_encoder *encoder,
+                       struct error *error)
 {
     struct table *table;
     int result = workspace_take_table(workspace, (size_t)2 * SM90_PANEL_BYTES, &table);
     if (!result)
-        result = load_box(workspace, encode, table);
+        result = load_box(workspace, encoder, table);
     if (result)
         return failure(error, STATUS_DEVICE_LOST, "cannot load a tile: %s",
                        cudaGetErrorString(result));

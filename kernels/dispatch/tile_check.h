@@ -5,6 +5,7 @@
 #include "kernels/dispatch/workspace.h"
 
 /* As kernels_check_tile_layout. */
-enum status tile_check(struct workspace *workspace, map_encoder encode, struct error *error);
+enum status tile_check(struct workspace *workspace, struct map_encoder *encoder,
+                       struct error *error);
 
 #endif

@@ -3,8 +3,9 @@
 /* One allocation holds the scratch, the tables, the segments and the tickets, in that order. */
 static const size_t segments_bytes = LAUNCH_SEGMENTS * sizeof(struct segment);
 
-_Static_assert(LAUNCH_TASKS * (sizeof(struct sm90_task) + (size_t)3 * SM90_MAP_BYTES) +
-                       LAUNCH_SEGMENTS * sizeof(int64_t) < TABLE_RING_BYTES / 4,
+_Static_assert(LAUNCH_TASKS *(sizeof(struct sm90_task) + (size_t)3 * SM90_MAP_BYTES) +
+                       LAUNCH_SEGMENTS * sizeof(int64_t) <
+                   TABLE_RING_BYTES / 4,
                "the ring holds several of the largest tables");
 
 int workspace_init(struct workspace *workspace, struct helper_stream on)
@@ -41,7 +42,8 @@ int workspace_take_table(struct workspace *workspace, size_t size_bytes, struct 
     uint64_t start = workspace->ring_end;
     if (start % TABLE_RING_BYTES + size_bytes > TABLE_RING_BYTES)
         start += TABLE_RING_BYTES - start % TABLE_RING_BYTES;
-    const uint64_t end = (start + size_bytes + SM90_MAP_BYTES - 1) / SM90_MAP_BYTES * SM90_MAP_BYTES;
+    const uint64_t end =
+        (start + size_bytes + SM90_MAP_BYTES - 1) / SM90_MAP_BYTES * SM90_MAP_BYTES;
 
     for (; workspace->tables_ended < workspace->tables_taken; workspace->tables_ended++) {
         const struct table *oldest = &workspace->tables[workspace->tables_ended % TABLE_COUNT];

@@ -46,8 +46,8 @@ struct workspace {
 int workspace_init(struct workspace *workspace, struct helper_stream on);
 void workspace_fini(struct workspace *workspace);
 
-/* Takes a table, waiting if need be for the launches that had its bytes. Release it once all that reads it
- * is enqueued. */
+/* Takes a table, waiting if need be for the launches that had its bytes. Release it once all that
+ * reads it is enqueued. */
 int workspace_take_table(struct workspace *workspace, size_t size_bytes, struct table **table);
 int workspace_release_table(struct workspace *workspace, struct table *table);
 

@@ -35,7 +35,7 @@ struct half_input : plain_input {
 
     static SM90_FUNCTION int form_of(const sm90_task &task)
     {
-        return task.a_transposed | task.b_transposed << 1;
+        return task.a_boxes.transposed | task.b_boxes.transposed << 1;
     }
 };
 

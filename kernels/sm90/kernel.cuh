@@ -1,4 +1,4 @@
-/* The persistent kernel: a scheduler warp, two producer threads and two consumer warpgroups. */
+/* The persistent kernel: a scheduler warp, two producer warps and two consumer warpgroups. */
 #ifndef KERNELS_SM90_KERNEL_CUH
 #define KERNELS_SM90_KERNEL_CUH
 
@@ -39,11 +39,11 @@ template <typename Input>
 SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int consumer)
 {
     ring_reader ring(launch, shared, consumer);
-    panel_writer writer(address_of(shared.staging[consumer]), consumer);
+    panel_writer writer(table_of(launch), address_of(shared.staging[consumer]), consumer);
     launch_wait();
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
-        if (uniform(!work.maps))
+        if (uniform(work.last))
             break;
         const int count = uniform(tile_cover(work.tile.depth, stage_depth<Input>));
         if (uniform(work.tile.cols > consumer * SM90_PANEL)) {
@@ -71,12 +71,14 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     shared_memory &shared = *reinterpret_cast<shared_memory *>(shared_bytes);
     const int warp = uniform(int(threadIdx.x / 32));
 
+    if (warp == 3)
+        prefetch_line(launch.inline_table + lane_index() * 64);
     if (elect_lane())
         shared_init(shared, warp, launch.paired);
     __syncthreads();
 
-    /* The blocks of a pair wait until each other's barriers exist; the scheduler does so last, as it
-     * can find the first tile without them. */
+    /* The blocks of a pair wait until each other's barriers exist; the scheduler does so last, as
+     * it can find the first tile without them. */
     if (launch.paired) {
         cluster_arrive();
         if (warp != 0)
@@ -87,10 +89,10 @@ __global__ __launch_bounds__(BLOCK_THREADS,
         registers_shrink<40>();
         if (warp == 0)
             scheduler(launch, shared).run();
-        else if (warp == 1 && elect_lane())
-            produce<Input, OPERAND_A>(launch, shared);
-        else if (warp == 2 && elect_lane())
-            produce<Input, OPERAND_B>(launch, shared);
+        else if (warp == 1)
+            produce<Input, true>(launch, shared);
+        else if (warp == 2)
+            produce<Input, false>(launch, shared);
     } else {
         registers_grow<232>();
         consume<Input>(launch, shared, warp / 4 - 1);

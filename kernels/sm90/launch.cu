@@ -31,8 +31,7 @@ static __global__ void dump_box(const __grid_constant__ box_request request)
         barrier_init(address_of(&loaded), 1);
         barrier_publish_init();
         barrier_arrive_expecting(address_of(&loaded), sizeof box);
-        tma_load(address_of(box), request.map, {0, 0, 0, 0}, address_of(&loaded),
-                 cache_policy(false));
+        tma_load<true, LOAD_PLAIN>(address_of(box), request.map, {}, address_of(&loaded));
     }
     __syncthreads();
     barrier_wait(address_of(&loaded), 0);

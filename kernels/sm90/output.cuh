@@ -108,14 +108,10 @@ SM90_FUNCTION void scale_in_place(const work &work, const fragment &at, thread_s
 }
 
 /* The steps of epilogue_run that need no more than a value for each row and column. */
-template <typename Sum>
 SM90_FUNCTION void finish_in_place(const work &work, const fragment &at, thread_sums &sums)
 {
     using namespace epilogue;
     const task &task = work.entry.task;
-    if constexpr (std::is_same_v<Sum, int32_t>) {
-        for_each<THREAD_SUMS>([&](int i) { sums[i] = __float_as_uint(float(int32_t(sums[i]))); });
-    }
     if (work.tile.depth > 0)
         scale_in_place(work, at, sums);
     if (task.bias.data && !work.tile.blank) {
@@ -130,7 +126,7 @@ SM90_FUNCTION void finish_in_place(const work &work, const fragment &at, thread_
 /* Pair i is sums 2i and 2i + 1, rounded to 16 bits. */
 using thread_pairs = uint32_t[THREAD_SUMS / 2];
 
-SM90_FUNCTION void round_to_pairs(int type, const thread_sums &sums, thread_pairs &pairs)
+SM90_FUNCTION void round_to_pairs(bool bf16, const thread_sums &sums, thread_pairs &pairs)
 {
     const auto round_with = [&](auto round) {
         for_each<THREAD_SUMS / 2>([&](int i) {
@@ -138,7 +134,7 @@ SM90_FUNCTION void round_to_pairs(int type, const thread_sums &sums, thread_pair
             memcpy(&pairs[i], &pair, sizeof pair);
         });
     };
-    if (type == ELEMENT_BF16)
+    if (bf16)
         round_with([](float low, float high) { return __floats2bfloat162_rn(low, high); });
     else
         round_with([](float low, float high) { return __floats2half2_rn(low, high); });
@@ -166,13 +162,14 @@ SM90_FUNCTION void write_direct(const work &work, const fragment &at, Source bit
     }
 }
 
-/* Stores a consumer's panel by TMA. Staging has room for half of the tallest tile, so the lower
- * half stays in registers until `flush`: the next tile's loop then hides the wait for the upper. */
+/* Stores a consumer's panel by TMA, in pieces of 32 registers from each thread: 128 rows of 16-bit
+ * elements, or 64 rows of 32-bit ones. Staging has room for one piece. The last piece of several
+ * stays in registers until `flush`, so the next tile's loop hides the wait for the one before. */
 class panel_writer
 {
   public:
-    SM90_FUNCTION panel_writer(uint32_t staging, int consumer)
-        : staging(staging), consumer(consumer)
+    SM90_FUNCTION panel_writer(const uint8_t *table, uint32_t staging, int consumer)
+        : table(table), staging(staging), consumer(consumer)
     {
     }
 
@@ -181,15 +178,19 @@ class panel_writer
         return rows > 0;
     }
 
-    SM90_FUNCTION void write(const work &work, const thread_pairs &pairs)
+    template <int Count> SM90_FUNCTION void write(const work &work, const uint32_t (&words)[Count])
     {
-        map = work.maps + 2 * SM90_MAP_BYTES;
-        group = work.entry.task.d.group_stride ? work.tile.group : 0;
-        col = work.tile.col + consumer * SM90_PANEL;
-        row = work.tile.row;
+        map_offset = uniform(work.entry.maps_offset) + 2 * SM90_MAP_BYTES;
+        group = uniform(work.entry.task.d.group_stride ? work.tile.group : 0);
+        col = uniform(work.tile.col) + consumer * SM90_PANEL;
+        row = uniform(work.tile.row);
         rows = uniform(work.tile.rows);
-        store(pairs);
-        for_each<HALF>([&](int i) { held[i] = pairs[HALF + i]; });
+        wide = Count == THREAD_SUMS;
+        for_each<Count / PIECE - 1>([&](int piece) {
+            if (holds_rows())
+                store(words + piece * PIECE);
+        });
+        for_each<PIECE>([&](int i) { held[i] = words[Count - PIECE + i]; });
     }
 
     SM90_FUNCTION void flush()
@@ -206,36 +207,66 @@ class panel_writer
     }
 
   private:
-    static constexpr int HALF = SM90_STORE_ROWS / 4;
+    static constexpr int PIECE = SM90_STAGING_BYTES / WARPGROUP_THREADS / 4;
+    static constexpr int WIDE_BOX_COLS = SM90_LINE_BYTES / 4,
+                         WIDE_BOX_BYTES = SM90_STAGING_BYTES / 2;
+    const uint8_t *const table;
     const uint32_t staging;
     const int consumer;
-    const uint8_t *map = nullptr;
-    int group = 0, col = 0, row = 0, rows = 0;
-    uint32_t held[HALF];
+    int map_offset = 0, group = 0, col = 0, row = 0, rows = 0;
+    bool wide = false; /* 32-bit elements, which take two boxes side by side. */
+    uint32_t held[PIECE];
 
     static SM90_FUNCTION bool leads()
     {
         return threadIdx.x % WARPGROUP_THREADS == 0;
     }
 
-    SM90_FUNCTION void store(const uint32_t *pairs)
+    static SM90_FUNCTION uint32_t swizzled(int line, int chunk)
     {
-        const int count = min(rows, int(SM90_STORE_ROWS)), lane = lane_index();
-        const int line = lane / 16 * 8 + lane % 8, chunk = threadIdx.x / 32 % 4 * 2 + lane / 8 % 2;
-        const uint32_t to = staging + line * SM90_LINE_BYTES + (chunk ^ line % 8) * 16;
+        return line * SM90_LINE_BYTES + (chunk ^ line % 8) * 16;
+    }
+
+    SM90_FUNCTION void stage_pairs(const uint32_t *pairs) const
+    {
+        const int lane = lane_index(), warp = threadIdx.x / 32 % 4;
+        const uint32_t to = staging + swizzled(lane / 16 * 8 + lane % 8, warp * 2 + lane / 8 % 2);
+        for_each<PIECE / 4>(
+            [&](int i) { store_transposed(to + 16 * i * SM90_LINE_BYTES, pairs + 4 * i); });
+    }
+
+    SM90_FUNCTION void stage_sums(const uint32_t *sums) const
+    {
+        const int lane = lane_index(), warp = threadIdx.x / 32 % 4;
+        const uint32_t box = staging + warp / 2 * WIDE_BOX_BYTES + lane / 4 % 4 * 4;
+        for_each<4>([&](int first) {
+            const int chunk = warp % 2 * 4 + fragment::col_of(first) / 4 + lane / 16;
+            const uint32_t to = box + swizzled(lane % 4 * 2 + fragment::row_of(first), chunk);
+            for_each<PIECE / 4>(
+                [&](int i) { store_word(to + 8 * i * SM90_LINE_BYTES, sums[first + 4 * i]); });
+        });
+    }
+
+    SM90_FUNCTION void store(const uint32_t *words)
+    {
+        const int box_rows = wide ? 2 * PIECE : 4 * PIECE, count = min(rows, box_rows);
 
         /* The warpgroup waits for its last store to leave, then its leader for the new rows. */
-        if (leads())
-            tma_store_wait();
+        drain();
         warpgroup_sync(1 + consumer);
-        for_each<SM90_STORE_ROWS / 16>([&](int i) {
-            if (16 * i < count)
-                store_transposed(to + 16 * i * SM90_LINE_BYTES, pairs + 4 * i);
-        });
+        if (wide)
+            stage_sums(words);
+        else
+            stage_pairs(words);
         tma_publish();
         warpgroup_sync(1 + consumer);
-        if (leads())
-            tma_store(map, {col, SM90_STORE_ROWS - count, row + count, group}, staging);
+        if (leads()) {
+            int4 at = {col, box_rows - count, row + count, group};
+            tma_store(table + map_offset, at, staging);
+            at.x += WIDE_BOX_COLS;
+            if (wide)
+                tma_store(table + map_offset, at, staging + WIDE_BOX_BYTES);
+        }
         row += count;
         rows -= count;
     }
@@ -246,26 +277,26 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
                               panel_writer &writer)
 {
     const fragment at(work.tile, consumer);
-    const int output = uniform(int(work.entry.output)), type = uniform(int(work.entry.task.d_type));
-    const auto write_words = [&] {
-        write_direct<uint32_t>(work, at, [&](int i) { return sums[i]; });
-    };
-    if (output == SM90_OUTPUT_GENERAL) {
-        write_general<Sum>(work, at, sums);
-    } else if (std::is_same_v<Sum, int32_t> && type == ELEMENT_INT32) {
-        write_words();
-    } else {
-        finish_in_place<Sum>(work, at, sums);
-        if (type == ELEMENT_F32) {
-            write_words();
-        } else {
-            thread_pairs pairs;
-            round_to_pairs(type, sums, pairs);
-            if (output == SM90_OUTPUT_TMA)
-                return writer.write(work, pairs);
-            write_direct<uint16_t>(work, at, [&](int i) { return pairs[i / 2] >> i % 2 * 16; });
-        }
+    const int type = work.entry.task.d_type;
+    const bool by_tma = uniform(work.entry.output == SM90_OUTPUT_TMA);
+    if (uniform(work.entry.output == SM90_OUTPUT_GENERAL))
+        return write_general<Sum>(work, at, sums);
+
+    if (std::is_same_v<Sum, int32_t> && uniform(type != ELEMENT_INT32))
+        for_each<THREAD_SUMS>([&](int i) { sums[i] = __float_as_uint(float(int32_t(sums[i]))); });
+    if (uniform(!work.entry.plain))
+        finish_in_place(work, at, sums);
+
+    if (uniform(type == ELEMENT_F32 || type == ELEMENT_INT32)) {
+        if (by_tma)
+            return writer.write(work, sums);
+        return write_direct<uint32_t>(work, at, [&](int i) { return sums[i]; });
     }
+    thread_pairs pairs;
+    round_to_pairs(uniform(type == ELEMENT_BF16), sums, pairs);
+    if (by_tma)
+        return writer.write(work, pairs);
+    write_direct<uint16_t>(work, at, [&](int i) { return pairs[i / 2] >> i % 2 * 16; });
 }
 
 } // namespace sm90

@@ -1,6 +1,9 @@
-/* The two producers, one thread for each operand, which fill the ring of stages by TMA. A stage is
+/* The two producers, one warp for each operand, which fill the ring of stages by TMA. A stage is
  * B's panels, then A's rows. In a pair, each block loads its own B, and every other box of A for
- * both. */
+ * both.
+ *
+ * A small tile's stage is due every 100 ns. So the whole warp runs the loop, on values that the
+ * compiler knows to be uniform, and every choice is made outside it. */
 #ifndef KERNELS_SM90_PRODUCER_CUH
 #define KERNELS_SM90_PRODUCER_CUH
 
@@ -13,106 +16,127 @@ namespace sm90
 /* How many stages before a tile's end the scheduler starts on the next. */
 constexpr int DRAW_AHEAD_STAGES = 8;
 
-/* One operand's boxes for one tile, in the maps that dispatch/tensor_map.c makes. A line is a row
- * of A or a column of B. */
-template <typename Input, operand Operand> class box_walk
-{
-  public:
-    SM90_FUNCTION box_walk(const work &work, bool paired)
-    {
-        constexpr bool is_a = Operand == OPERAND_A;
-        const sm90_task &entry = work.entry;
-        const tile &tile = work.tile;
-        const int box_lines = is_a ? entry.a_box_lines : entry.b_box_lines;
-        map = work.maps + (is_a ? 0 : SM90_MAP_BYTES);
-        lines = is_a ? tile.rows : max(tile.cols, 0);
-        stage_bytes = tile_cover(lines, box_lines) * box_lines * SM90_LINE_BYTES;
-        first_line = is_a && paired ? cluster_rank() * box_lines : 0;
-        line_step = is_a && paired ? 2 * box_lines : box_lines;
-        origin = is_a ? tile.row : tile.col;
-        k = tile.k_start;
-        k_end = k + tile.depth;
-        transposed = Input::transposable && (is_a ? entry.a_transposed : entry.b_transposed);
-        ragged_k = Input::transposable && entry.task.ragged == RAGGED_K;
-        if (!is_a)
-            find_weight(entry.task, tile.group);
-    }
-
-    /* Calls load(line, coordinates) for this block's boxes of the stage, and moves to the next. */
-    template <typename Load> SM90_FUNCTION void take_stage(Load load)
-    {
-        /* A window on ragged K ends with its group, so the next group's data arrives as zeros. */
-        const int depth = min(k_end - k, stage_depth<Input>);
-        const int inner_k = ragged_k ? stage_depth<Input> - depth : k;
-        const int outer = ragged_k ? k + depth : weight_low;
-#pragma unroll 1
-        for (int line = first_line; line < lines; line += line_step)
-            load(line, int4{transposed ? origin + line : inner_k,
-                            transposed ? inner_k : origin + line, outer, weight_high});
-        k += depth;
-    }
-
+/* This block's boxes of one operand for one tile, in the maps that dispatch/tensor_map.c makes. A
+ * line is a row of A or a column of B. */
+struct box_walk {
     const uint8_t *map;
-    int stage_bytes; /* What arrives in this block, whoever loads it. */
-
-  private:
-    int origin, lines, first_line, line_step, k, k_end;
-    int weight_low = 0, weight_high = 0;
-    bool transposed, ragged_k;
-
-    SM90_FUNCTION void find_weight(const task &task, int group)
-    {
-        if (task.b_offsets) {
-            const int64_t units = task.b_offsets[group] / (SM90_ALIGN_BYTES / Input::element_bytes);
-            weight_low = int(units & ((1 << SM90_OFFSET_LOW_BITS) - 1));
-            weight_high = int(units >> SM90_OFFSET_LOW_BITS);
-        } else if (task.b.group_stride) {
-            weight_low = group;
-        }
-    }
+    int stages, boxes;       /* Boxes in each stage. */
+    int stage_bytes;         /* What arrives in this block, whoever loads it. */
+    int first_byte, box_gap; /* Where in a stage the first box goes, and the lines to the next. */
+    int4 at;                 /* The first box of the next stage. */
+    int2 box_step;
+    int3 stage_step;
+    int last_shift; /* Ragged K: how far the last stage would pass the group's end. */
 };
 
-template <typename Input, operand Operand>
-SM90_FUNCTION void load_tile(const sm90_launch &launch, shared_memory &shared, const work &work,
-                             cursor &stage)
+template <typename Input> SM90_FUNCTION int2 find_weight(const task &task, int group)
 {
-    constexpr bool is_a = Operand == OPERAND_A;
-    box_walk<Input, Operand> boxes(work, launch.paired);
-    const uint32_t ring = address_of(shared.ring) + (is_a ? launch.a_offset : 0);
-    const int count = tile_cover(work.tile.depth, stage_depth<Input>);
-    const int draw_at = min(count, DRAW_AHEAD_STAGES);
-    const uint64_t policy = cache_policy(!is_a && work.tile.lone);
+    if (!task.b_offsets)
+        return {task.b.group_stride ? group : 0, 0};
+    const int64_t units = task.b_offsets[group] / (SM90_ALIGN_BYTES / Input::element_bytes);
+    return {int(units & ((1 << SM90_OFFSET_LOW_BITS) - 1)), int(units >> SM90_OFFSET_LOW_BITS)};
+}
 
-    if (count == 0)
-        barrier_arrive(address_of(&shared.wanted));
+template <typename Input, bool IsA>
+SM90_FUNCTION box_walk walk_boxes(const sm90_launch &launch, const work &work)
+{
+    constexpr int depth = stage_depth<Input>;
+    const tile &tile = work.tile;
+    const sm90_boxes &shape = IsA ? work.entry.a_boxes : work.entry.b_boxes;
+    const int box_lines = uniform(int(shape.lines));
+    const int shared_out = IsA && launch.paired, rank = shared_out ? cluster_rank() : 0;
+    const int all_boxes = uniform(IsA ? work.a_box_count : work.b_box_count);
+    const int line = uniform(IsA ? tile.row : tile.col) + rank * box_lines;
+    const int k = uniform(tile.k_start), k_depth = uniform(tile.depth);
+    const int2 weight = IsA ? int2{} : find_weight<Input>(work.entry.task, tile.group);
+    const int low = IsA ? 0 : uniform(weight.x), high = IsA ? 0 : uniform(weight.y);
+
+    box_walk walk;
+    walk.map = table_of(launch) + uniform(work.entry.maps_offset) + (IsA ? 0 : SM90_MAP_BYTES);
+    walk.stages = tile_cover(k_depth, depth);
+    walk.boxes = (all_boxes + shared_out - rank) >> shared_out;
+    walk.stage_bytes = all_boxes * box_lines * SM90_LINE_BYTES;
+    walk.first_byte = (IsA ? launch.a_offset : 0) + rank * box_lines * SM90_LINE_BYTES;
+    walk.box_gap = box_lines << shared_out;
+    walk.last_shift = 0;
+    if (Input::transposable && uniform(work.entry.task.ragged == RAGGED_K)) {
+        walk.at = {line, 0, k + depth, 0};
+        walk.box_step = {walk.box_gap, 0};
+        walk.stage_step = {0, 0, depth};
+        walk.last_shift = walk.stages * depth - k_depth;
+    } else if (Input::transposable && uniform(shape.transposed)) {
+        walk.at = {line, k, low, high};
+        walk.box_step = {walk.box_gap, 0};
+        walk.stage_step = {0, depth, 0};
+    } else {
+        walk.at = {k, line, low, high};
+        walk.box_step = {0, walk.box_gap};
+        walk.stage_step = {depth, 0, 0};
+    }
+    return walk;
+}
+
+template <bool Flat, load_kind Kind>
+SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared, box_walk walk,
+                               cursor &stage)
+{
+    const int draw_at = min(walk.stages, DRAW_AHEAD_STAGES);
 #pragma unroll 1
-    for (int left = count; left > 0; left--) {
-        if (left == draw_at)
-            barrier_arrive(address_of(&shared.wanted));
-        const uint32_t start = ring + stage.index * launch.stage_bytes;
+    for (int left = walk.stages; left > 0; left--) {
+        /* A window on ragged K ends with its group, so the next group's data arrives as zeros. */
+        const int shift = !Flat && left == 1 ? walk.last_shift : 0;
+        int4 at = {walk.at.x, walk.at.y + shift, walk.at.z - shift, walk.at.w};
+        uint32_t to = address_of(shared.ring) + stage.index * launch.stage_bytes + walk.first_byte;
         const uint32_t loaded = address_of(&shared.loaded[stage.index]);
         barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
-        barrier_arrive_expecting(loaded, boxes.stage_bytes);
-        boxes.take_stage([&](int line, int4 at) {
-            if (is_a && launch.paired)
-                tma_load_pair(start + line * SM90_LINE_BYTES, boxes.map, at, loaded, policy);
-            else
-                tma_load(start + line * SM90_LINE_BYTES, boxes.map, at, loaded, policy);
-        });
+        if (elect_lane()) {
+            if (walk.boxes > 0)
+                tma_load<Flat, Kind>(to, walk.map, at, loaded);
+            barrier_arrive_expecting(loaded, walk.stage_bytes);
+            if (left == draw_at)
+                barrier_arrive(address_of(&shared.wanted));
+        }
+#pragma unroll 1
+        for (int box = 1; box < walk.boxes; box++) {
+            at.x += walk.box_step.x;
+            at.y += walk.box_step.y;
+            to += walk.box_gap * SM90_LINE_BYTES;
+            if (elect_lane())
+                tma_load<Flat, Kind>(to, walk.map, at, loaded);
+        }
+        walk.at.x += walk.stage_step.x;
+        walk.at.y += walk.stage_step.y;
+        walk.at.z += walk.stage_step.z;
         stage.advance(launch.stages);
     }
 }
 
-template <typename Input, operand Operand>
+template <typename Input, bool IsA>
 SM90_FUNCTION void produce(const sm90_launch &launch, shared_memory &shared)
 {
-    cursor slot, stage;
-    launch_wait();
-    for (;; slot.advance(QUEUE_SLOTS)) {
+    constexpr load_kind special = IsA ? LOAD_FOR_PAIR : LOAD_ONCE;
+    cursor stage;
+    for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
-        if (!work.maps)
+        if (uniform(work.last))
             return;
-        load_tile<Input, Operand>(launch, shared, work, stage);
+        const box_walk walk = walk_boxes<Input, IsA>(launch, work);
+        const bool flat = uniform((IsA ? work.entry.a_boxes : work.entry.b_boxes).flat);
+        const bool is_special = IsA ? launch.paired : uniform(work.tile.lone);
+        if (walk.stages > 0 && elect_lane())
+            map_prefetch(walk.map);
+        launch_wait();
+
+        if (walk.stages == 0 && elect_lane())
+            barrier_arrive(address_of(&shared.wanted));
+        if (flat && is_special)
+            load_stages<true, special>(launch, shared, walk, stage);
+        else if (flat)
+            load_stages<true, LOAD_PLAIN>(launch, shared, walk, stage);
+        else if (is_special)
+            load_stages<false, special>(launch, shared, walk, stage);
+        else
+            load_stages<false, LOAD_PLAIN>(launch, shared, walk, stage);
     }
 }
 

@@ -20,13 +20,13 @@ SM90_FUNCTION int lane_index()
     return int(threadIdx.x % 32);
 }
 
-/* Tells the compiler that the whole warp has this value, so that it may use uniform registers. */
+/* Tells the compiler that the whole warp has this value, so that it may use uniform registers. A
+ * shuffle would not convince it, and one doubtful branch costs every wgmma four more moves. */
 SM90_FUNCTION int uniform(int value)
 {
-    return __shfl_sync(~0u, value, 0);
+    return __reduce_max_sync(~0u, value);
 }
 
-/* ptxas trusts a vote, where it may take a comparison of shuffled values as divergent. */
 SM90_FUNCTION bool uniform(bool value)
 {
     return __any_sync(~0u, value);
@@ -48,6 +48,11 @@ template <int Count> SM90_FUNCTION void registers_shrink()
 template <int Count> SM90_FUNCTION void registers_grow()
 {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+SM90_FUNCTION void prefetch_line(const void *line)
+{
+    asm volatile("prefetch.L1 [%0];" ::"l"(line) : "memory");
 }
 
 SM90_FUNCTION void warpgroup_sync(int barrier)
@@ -131,7 +136,7 @@ SM90_FUNCTION void barrier_wait(uint32_t barrier, int parity)
                  : "memory");
 }
 
-/* TMA. Every map has four dimensions. */
+/* TMA. A flat map has two dimensions, and any other has four. */
 
 /* A map in global memory is cached by its address, and tables reuse addresses. */
 SM90_FUNCTION void map_acquire(const void *map)
@@ -144,36 +149,39 @@ SM90_FUNCTION void map_prefetch(const void *map)
     asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
-/* Data that is read once should be the first to leave L2. */
-SM90_FUNCTION uint64_t cache_policy(bool once)
-{
-    uint64_t first, normal;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
-    return once ? first : normal;
-}
+enum load_kind {
+    LOAD_PLAIN,
+    LOAD_ONCE,    /* No other block wants the data, so it should be the first to leave L2. */
+    LOAD_FOR_PAIR /* To the same address and barrier in both blocks. */
+};
 
-SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barrier,
-                            uint64_t policy)
-{
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7;"
-                 :
-                 : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),
-                   "l"(policy)
-                 : "memory");
-}
+#define TMA_LOAD(rank, qualifier, coordinates, last)                                               \
+    asm volatile("cp.async.bulk.tensor." rank                                                      \
+                 ".shared::cluster.global.mbarrier::complete_tx::bytes" qualifier                  \
+                 " [%0], [%1, {" coordinates "}], [%6]" last ";"                                   \
+                 :                                                                                 \
+                 : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),    \
+                   "l"(evict_first)                                                                \
+                 : "memory")
 
-/* Writes to the same address, and counts on the same barrier, in both blocks of a pair. */
-SM90_FUNCTION void tma_load_pair(uint32_t to, const void *map, int4 at, uint32_t barrier,
-                                 uint64_t policy)
+#define TMA_LOAD_EITHER(qualifier, last)                                                           \
+    if constexpr (Flat)                                                                            \
+        TMA_LOAD("2d", qualifier, "%2, %3", last);                                                 \
+    else                                                                                           \
+        TMA_LOAD("4d", qualifier, "%2, %3, %4, %5", last)
+
+template <bool Flat, load_kind Kind>
+SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barrier)
 {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7, %8;"
-                 :
-                 : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),
-                   "h"(uint16_t(3)), "l"(policy)
-                 : "memory");
+    uint64_t evict_first = 0;
+    if constexpr (Kind == LOAD_ONCE) {
+        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(evict_first));
+        TMA_LOAD_EITHER(".L2::cache_hint", ", %7");
+    } else if constexpr (Kind == LOAD_FOR_PAIR) {
+        TMA_LOAD_EITHER(".multicast::cluster", ", 3");
+    } else {
+        TMA_LOAD_EITHER("", "");
+    }
 }
 
 SM90_FUNCTION void tma_store(const void *map, int4 at, uint32_t from)
@@ -195,6 +203,11 @@ SM90_FUNCTION void tma_store_wait()
 SM90_FUNCTION void tma_publish()
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+SM90_FUNCTION void store_word(uint32_t to, uint32_t word)
+{
+    asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word) : "memory");
 }
 
 /* Stores four 8x8 fragments of 16-bit elements, each transposed. */

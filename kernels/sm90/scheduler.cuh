@@ -15,14 +15,12 @@ class scheduler
 {
   public:
     SM90_FUNCTION scheduler(const sm90_launch &launch, shared_memory &shared)
-        : launch(launch), shared(shared), table(launch.table ? launch.table : launch.inline_table)
+        : launch(launch), shared(shared), table(table_of(launch))
     {
     }
 
     SM90_FUNCTION void run()
     {
-        if (!launch.self_contained)
-            launch_wait();
         const bool draws = launch.tile_count > workers();
         int number = int(blockIdx.x >> launch.paired);
         int wanted_parity = 0;
@@ -32,8 +30,8 @@ class scheduler
                 cluster_wait();
             if (!draws || (!queued && task_index == launch.task_count - 1))
                 break;
-            /* Drawing late keeps the last tiles for whoever is free first. The producer has called
-             * launch_wait by then, so the launch before has done with the tickets. */
+            /* Drawing late keeps the last tiles for whoever is free first. The producers have
+             * called launch_wait by then, so the launch before has done with the tickets. */
             if (queued) {
                 barrier_wait(address_of(&shared.wanted), wanted_parity);
                 wanted_parity ^= 1;
@@ -62,13 +60,19 @@ class scheduler
         return reinterpret_cast<const sm90_task *>(table);
     }
 
-    /* tile_task with 32 probes at a time, as each step is a trip to L2. */
+    SM90_FUNCTION int first_tile(int index) const
+    {
+        return *(launch.table ? reinterpret_cast<const int32_t *>(launch.inline_table) + index
+                              : &tasks()[index].task.first_tile);
+    }
+
+    /* tile_task with 32 probes at a time. */
     SM90_FUNCTION int find_task(int number) const
     {
         int low = max(task_index, 0);
         for (int span = launch.task_count - low; span > 1;) {
             const int step = (span + 31) / 32, probe = lane_index() * step;
-            const bool reached = probe < span && tasks()[low + probe].task.first_tile <= number;
+            const bool reached = probe < span && first_tile(low + probe) <= number;
             const int skipped = (__popc(__ballot_sync(~0u, reached)) - 1) * step;
             low += skipped;
             span = min(step, span - skipped);
@@ -88,44 +92,71 @@ class scheduler
         slot.advance(QUEUE_SLOTS);
     }
 
-    SM90_FUNCTION void ready_maps(const sm90_task &entry) const
+    /* Calls use(map) on one lane for each of the task's maps. */
+    template <typename Use> SM90_FUNCTION void visit_maps(const sm90_task &entry, Use use) const
     {
-        const int count = entry.output == SM90_OUTPUT_TMA ? 3 : 2;
-        for (int i = entry.task.k ? 0 : 2; i < count; i++) {
-            const uint8_t *map = table + entry.maps_offset + i * SM90_MAP_BYTES;
-            if (launch.table)
-                map_acquire(map);
-            map_prefetch(map);
+        const int index = lane_index();
+        if (index < 2 ? entry.task.k > 0 : index == 2 && entry.output == SM90_OUTPUT_TMA)
+            use(table + entry.maps_offset + index * SM90_MAP_BYTES);
+    }
+
+    /* A launch's own parameters can be read before the kernels ahead of it have ended. */
+    SM90_FUNCTION void copy_task(int index, work &next) const
+    {
+        constexpr int words = sizeof(sm90_task) / sizeof(uint4);
+        static_assert(words <= 32, "each lane copies one word");
+        const int lane = lane_index();
+        if (launch.table)
+            launch_wait();
+        if (lane < words)
+            reinterpret_cast<uint4 *>(&next.entry)[lane] =
+                reinterpret_cast<const uint4 *>(tasks() + index)[lane];
+        __syncwarp();
+
+        /* One trip to L2 for the search through the segments, in place of one for each step. */
+        const task &task = next.entry.task;
+        if (task.segments) {
+            launch_wait();
+            if (index != task_index && 8 * lane <= task.groups)
+                prefetch_line(task.segments + 8 * lane);
         }
+        if (launch.table && index != task_index)
+            visit_maps(next.entry, map_acquire);
+    }
+
+    static SM90_FUNCTION int count_boxes(int lines, int box_lines)
+    {
+        return lines <= box_lines       ? lines > 0
+               : lines <= 2 * box_lines ? 2
+                                        : tile_cover(lines, box_lines);
     }
 
     /* False for a tile that ragged sizes left unused. */
     SM90_FUNCTION bool queue_tile(int number)
     {
-        constexpr int words = sizeof(sm90_task) / sizeof(uint4);
-        static_assert(words <= 32, "each lane copies one word");
-        const int found = find_task(number), lane = lane_index();
+        const int found = find_task(number);
+        const bool new_task = found != task_index;
         work &next = claim_slot();
-        if (lane < words)
-            reinterpret_cast<uint4 *>(&next.entry)[lane] =
-                reinterpret_cast<const uint4 *>(tasks() + found)[lane];
-        __syncwarp();
-        if (found != task_index && elect_lane())
-            ready_maps(next.entry);
+        copy_task(found, next);
         task_index = found;
 
         tile tile;
         const bool used = tile_locate(&next.entry.task, number - next.entry.task.first_tile, &tile);
-        if (used && lane == 0) {
+        if (used && lane_index() == 0) {
             const int skipped = cluster_rank() * SM90_BLOCK_COLS;
             tile.col += tile.cols > skipped ? skipped : 0;
             tile.cols = min(tile.cols - skipped, SM90_BLOCK_COLS);
             next.tile = tile;
-            next.maps = table + next.entry.maps_offset;
+            next.a_box_count = count_boxes(tile.rows, next.entry.a_boxes.lines);
+            next.b_box_count = count_boxes(tile.cols, next.entry.b_boxes.lines);
+            next.last = false;
         }
         __syncwarp();
         if (used)
             publish_slot();
+        if (new_task)
+            visit_maps(next.entry, map_prefetch);
+        __syncwarp();
         return used;
     }
 
@@ -133,7 +164,7 @@ class scheduler
     {
         work &next = claim_slot();
         if (lane_index() == 0)
-            next.maps = nullptr;
+            next.last = true;
         publish_slot();
     }
 

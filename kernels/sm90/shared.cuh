@@ -25,12 +25,13 @@ constexpr int QUEUE_SLOTS = 4;
 struct work {
     sm90_task entry;
     struct tile tile;
-    const uint8_t *maps; /* NULL after the last tile. */
+    int32_t a_box_count, b_box_count; /* In each stage. */
+    bool last;                        /* There are no more tiles, and the rest is unset. */
 };
 
 struct shared_memory {
     uint8_t ring[SM90_RING_BYTES];
-    uint8_t staging[SM90_CONSUMERS][SM90_STORE_ROWS * SM90_LINE_BYTES];
+    uint8_t staging[SM90_CONSUMERS][SM90_STAGING_BYTES];
     work queue[QUEUE_SLOTS];
 
     uint64_t loaded[SM90_MAX_STAGES];   /* Consumers wait for TMA. */
@@ -79,6 +80,11 @@ SM90_FUNCTION void shared_init(shared_memory &shared, int warp, bool paired)
         barrier_init(address_of(&shared.exchanged), 1);
     }
     barrier_publish_init();
+}
+
+SM90_FUNCTION const uint8_t *table_of(const sm90_launch &launch)
+{
+    return launch.table ? launch.table : launch.inline_table;
 }
 
 SM90_FUNCTION const work &work_wait(const shared_memory &shared, cursor slot)

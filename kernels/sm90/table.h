@@ -17,28 +17,35 @@ enum {
     SM90_CONSUMERS = 2,
     SM90_BLOCK_COLS = SM90_CONSUMERS * SM90_PANEL, /* A wider tile takes a pair of blocks. */
     SM90_MAX_ROWS = 256,
-    SM90_STORE_ROWS = 128, /* Of one TMA store. */
+    SM90_STAGING_BYTES = 16 << 10, /* For each consumer's TMA stores. */
     SM90_RING_BYTES = 192 << 10,
     SM90_MAX_STAGES = 16,
     SM90_MAP_BYTES = 128,
     SM90_ALIGN_BYTES = 16,     /* Of all that TMA addresses. */
     SM90_OFFSET_LOW_BITS = 20, /* A listed weight's offset is cut into two coordinates here. */
-    SM90_INLINE_BYTES = 8576   /* Fourteen short problems. */
+    SM90_INLINE_BYTES = 9984   /* Sixteen short problems. */
 };
 
 /* How a tile's sums become D. All three give the same bits. */
 enum sm90_output {
     SM90_OUTPUT_GENERAL, /* Any epilogue, a few elements at a time. */
     SM90_OUTPUT_DIRECT,  /* Scales, bias and relu only, stored from registers. */
-    SM90_OUTPUT_TMA      /* The same, for aligned 16-bit rows, stored behind the next tile. */
+    SM90_OUTPUT_TMA      /* The same, for aligned rows, stored behind the next tile. */
+};
+
+/* How TMA loads one operand. */
+struct sm90_boxes {
+    uint16_t lines;  /* The rows of A, or the columns of B, in one box. */
+    bool transposed; /* Not k-major. */
+    bool flat;       /* Its map has two dimensions. */
 };
 
 struct sm90_task {
     alignas(16) struct task task;
     int32_t maps_offset; /* Where in the table its tensor maps are: A's, B's, then D's. */
-    int16_t a_box_lines, b_box_lines; /* The rows of A, and the columns of B, in one TMA box. */
-    bool a_transposed, b_transposed;  /* Not k-major. */
+    struct sm90_boxes a_boxes, b_boxes;
     uint8_t output;
+    bool plain; /* The epilogue is only the rounding. */
 };
 
 /* Zero between launches. */
@@ -46,7 +53,8 @@ struct sm90_tickets {
     uint32_t drawn, finished;
 };
 
-/* A table is `task_count` tasks and then their maps. A small one travels with the launch. */
+/* A table is `task_count` tasks and then their maps. A small one travels with the launch. With a
+ * large one, the launch carries each task's first_tile instead, close together for the search. */
 struct sm90_launch {
     const uint8_t *table; /* Device memory, or NULL for `inline_table`. */
     struct sm90_tickets *tickets;
@@ -54,7 +62,6 @@ struct sm90_launch {
     int32_t stages, stage_bytes;
     int32_t a_offset; /* Within a stage, after B's panels. */
     bool paired;
-    bool self_contained; /* No earlier kernel writes the table or any segments. */
     alignas(64) uint8_t inline_table[SM90_INLINE_BYTES];
 };
 

@@ -88,11 +88,21 @@ static float estimate(const struct gpu_model *gpu, struct sm90_tiling tiling,
            (tiling.width == SM90_PAIR ? 800.0F : 0);
 }
 
+/* Few ragged groups are four times the mean, and shorter tiles leave room for more stages. */
+static int32_t useful_rows(const struct task *task)
+{
+    const int32_t rows = tile_min(task->m, SM90_MAX_ROWS);
+    if (task->ragged != RAGGED_M)
+        return whole_steps(rows);
+    const int32_t mean = tile_min(tile_cover(task->m, task->groups), SM90_MAX_ROWS);
+    return whole_steps(tile_min(rows, tile_cover(mean, 16) * 64));
+}
+
 struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks, int32_t count)
 {
     int32_t tallest = 0;
     for (int32_t i = 0; i < count; i++) {
-        const int32_t rows = whole_steps(tile_min(tasks[i].m, SM90_MAX_ROWS));
+        const int32_t rows = useful_rows(&tasks[i]);
         tallest = rows > tallest ? rows : tallest;
     }
 
@@ -114,10 +124,6 @@ struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *t
 
 void sm90_tile(struct sm90_tiling tiling, struct task *task)
 {
-    const int32_t strips = tile_cover(task->m, tiling.max_rows);
-    task->tile_rows = task->ragged == RAGGED_M
-                          ? tile_min(tiling.max_rows, whole_steps(tile_min(task->m, SM90_MAX_ROWS)))
-                          : whole_steps(tile_cover(task->m, strips));
-    task->tile_cols = width_cols(tiling.width);
-    task->band_strips = 2560 / task->tile_rows;
+    const int32_t rows = whole_steps(tile_min(task->m, tiling.max_rows));
+    task_tile(task, rows, width_cols(tiling.width), 2560);
 }

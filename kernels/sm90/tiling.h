@@ -41,7 +41,7 @@ int32_t sm90_workers(const struct gpu_model *gpu, enum sm90_width width);
 struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks,
                                int32_t count);
 
-/* Sets the task's tile_rows, tile_cols and band_strips. */
+/* As task_tile. */
 void sm90_tile(struct sm90_tiling tiling, struct task *task);
 
 #endif
