@@ -1,4 +1,4 @@
-foreach(name first ragged shared_weight)
+foreach(name ragged shared_weight)
   add_executable(example_${name} ${name}.c)
   target_link_libraries(example_${name} PRIVATE gemmd::gemmd)
   set_target_properties(example_${name} PROPERTIES

@@ -6,7 +6,7 @@ source "$(dirname "$0")/../support/script.sh"
 
 mkdir "$work/outside"
 cp "$source_dir/tests/integration/outside/CMakeLists.txt" "$work/outside"
-cp "$source_dir/client/examples/first.c" "$work/outside/main.c"
+readme_block c >"$work/outside/main.c"
 
 build_and_run() {
     local folder=$work/$1

@@ -65,3 +65,12 @@ stop_daemon() {
     kill "$pid"
     wait "$pid" || fail "the daemon ended with status $?: $(cat "$work/log")"
 }
+
+# readme_block LANGUAGE: the last block of that language above the README's first section.
+readme_block() {
+    awk -v fence="\`\`\`$1" '
+        /^## / { exit }
+        /^```/ { inside = $0 == fence; if (inside) block = ""; next }
+        inside { block = block $0 "\n" }
+        END { printf "%s", block; exit block == "" }' "$source_dir/README.md"
+}
