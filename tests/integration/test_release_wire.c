@@ -1,10 +1,13 @@
 /* Replays release 0.1's messages to today's daemon. Replies are read by field number, with no code
- * from today's gemmd.proto, so that a change to it cannot hide. */
+ * from today's gemmd.proto, so that a change to it cannot hide. What 0.1's library has compiled in,
+ * the layout of the rings and the limits, is held to its numbers. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
 
+#include "proto/limits.h"
+#include "proto/wire/ring.h"
 #include "tests/integration/release-0.1/conversation.h"
 #include "tests/support/daemon.h"
 
@@ -173,9 +176,42 @@ START_TEST(the_recorded_session_gets_the_same_answers)
 }
 END_TEST
 
+START_TEST(the_local_channel_keeps_its_layout)
+{
+    ck_assert_str_eq(LOCAL_SOCKET_SUFFIX, ".local");
+    ck_assert_uint_eq(sizeof(struct packet), 8);
+    ck_assert_uint_eq(sizeof(struct frame), 8);
+    ck_assert_uint_eq(offsetof(struct frame, payload_bytes), 4);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_daemon.written), 0);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_daemon.read), 128);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_daemon.reader_asleep), 256);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_daemon.writer_asleep), 260);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_daemon.bytes), 384);
+    ck_assert_uint_eq(offsetof(struct ring_pair, to_client), 384 + 65536);
+}
+END_TEST
+
+/* The last two cannot grow either: 0.1's library refuses a reply that is past them. */
+START_TEST(no_limit_shrinks)
+{
+    ck_assert_int_ge(LIMIT_ENVELOPE_BYTES, 2 << 20);
+    ck_assert_int_ge(LIMIT_MESSAGE_REQUESTS, 256);
+    ck_assert_int_ge(LIMIT_OPEN_REQUESTS, 512);
+    ck_assert_int_ge(LIMIT_OPEN_ENVELOPE_BYTES, 4 << 20);
+    ck_assert_int_ge(LIMIT_EAGER_BYTES, 256 << 10);
+    ck_assert_int_ge(LIMIT_EAGER_WINDOW_BYTES, 2 << 20);
+    ck_assert_int_ge(LIMIT_PAYLOAD_BYTES, 1 << 20);
+    ck_assert_int_eq(LIMIT_OUTPUT_WINDOW_BYTES, 8 << 20);
+    ck_assert_int_eq(LIMIT_REPLY_ENVELOPE_BYTES, 16 << 20);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("the messages of release 0.1");
-    tcase_add_test(shared_daemon_cases(suite, NULL), the_recorded_session_gets_the_same_answers);
+    TCase *cases = shared_daemon_cases(suite, NULL);
+    tcase_add_test(cases, the_recorded_session_gets_the_same_answers);
+    tcase_add_test(cases, the_local_channel_keeps_its_layout);
+    tcase_add_test(cases, no_limit_shrinks);
     return suite;
 }
