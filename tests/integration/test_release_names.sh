@@ -1,6 +1,7 @@
 #!/bin/bash
 # All that release 0.1 named is still there: flags, config keys, figures, symbols and wire fields.
 # packages: curl jq
+# shellcheck source=tests/support/script.sh
 source "$(dirname "$0")/../support/script.sh"
 release=$source_dir/tests/integration/release-0.1
 
