@@ -187,6 +187,7 @@ static void check_device(struct session *session, bool portable)
     const struct device *device = session->rig.device;
     fprintf(session->out, "%s, %s%s\n%-28s %6s %6s\n", device->name, device->model,
             portable ? ", with portable kernels only" : "", "check", "cases", "failed");
+    fflush(session->out);
     if (!portable && !options->skip_copies)
         check_copies(session);
     if ((!portable && options->skip_native) || session->rig.broken)

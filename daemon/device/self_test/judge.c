@@ -7,6 +7,10 @@
 #include "daemon/device/self_test/trial.h"
 #include "proto/number.h"
 
+enum {
+    SUM_COLS = (TRIAL_COL_PERIOD + 3) / 4 * 4 /* A fixed, round length lets a loop be vectorised. */
+};
+
 /* The elements of D that share a weight and a range of k. */
 struct block {
     int64_t group; /* Of the bias and B's scales. */
@@ -38,6 +42,12 @@ static int64_t least(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+static void add_multiple(double *restrict sums, double a, const double *restrict b)
+{
+    for (int j = 0; j < SUM_COLS; j++)
+        sums[j] += a * b[j];
+}
+
 static void sum_block(struct judge *judge, const struct block *block)
 {
     const struct problem *inputs = &judge->inputs;
@@ -47,15 +57,13 @@ static void sum_block(struct judge *judge, const struct block *block)
         b.group_stride = inputs->b_offsets[1]; /* A trial's weights are evenly spaced. */
     for (int64_t k = 0; k < depth; k++)
         for (int64_t j = 0; j < cols; j++)
-            judge->b_cols[k * cols + j] = value_at(&b, block->group, block->k_start + k, j);
+            judge->b_cols[k * SUM_COLS + j] = value_at(&b, block->group, block->k_start + k, j);
     for (int64_t i = 0; i < least(block->rows, judge->trial->row_period); i++) {
-        double *sums = &judge->sums[i * TRIAL_COL_PERIOD];
-        memset(sums, 0, cols * sizeof *sums);
-        for (int64_t k = 0; k < depth; k++) {
-            const double a = value_at(&inputs->a, 0, block->row + i, block->k_start + k);
-            for (int64_t j = 0; j < cols; j++)
-                sums[j] += a * judge->b_cols[k * cols + j];
-        }
+        double *sums = &judge->sums[i * SUM_COLS];
+        memset(sums, 0, SUM_COLS * sizeof *sums);
+        for (int64_t k = 0; k < depth; k++)
+            add_multiple(sums, value_at(&inputs->a, 0, block->row + i, block->k_start + k),
+                         &judge->b_cols[k * SUM_COLS]);
     }
 }
 
@@ -138,19 +146,24 @@ static void note(struct mismatches *wrong, int64_t group, int64_t row, int64_t c
     wrong->high_col = col > wrong->high_col ? col : wrong->high_col;
 }
 
+static double rounded(enum element type, double value)
+{
+    uint64_t element;
+    number_store(type, &element, value);
+    return number_load(type, &element);
+}
+
 static void judge_block(struct judge *judge, const struct block *block)
 {
     const struct matrix *result = &judge->result;
     sum_block(judge, block);
     for (int64_t i = 0, row = block->row; i < block->rows; i++, row++) {
-        const double *sums = &judge->sums[i % judge->trial->row_period * TRIAL_COL_PERIOD];
+        const double *sums = &judge->sums[i % judge->trial->row_period * SUM_COLS];
         for (int64_t col = 0; col < result->cols; col++) {
-            uint64_t rounded;
             const double sum = sums[col % TRIAL_COL_PERIOD];
-            number_store(result->type, &rounded,
-                         block->blank ? 0 : finish(&judge->inputs, block, row, col, sum));
-            const double wanted = number_load(result->type, &rounded);
+            const double exact = block->blank ? 0 : finish(&judge->inputs, block, row, col, sum);
             const double got = value_at(result, block->d_group, row, col);
+            const double wanted = got == exact ? exact : rounded(result->type, exact);
             if (got != wanted && !(isnan(got) && isnan(wanted)) &&
                 !(fabs(got - wanted) <= tolerance(judge, block->depth, wanted)))
                 note(&judge->wrong, block->d_group, row, col, got, wanted);
@@ -201,10 +214,10 @@ static enum status judge_problem(const struct trial *trial, const struct rig *ri
         judge.inputs.operands[operand] = rig_view(rig, rig->before, &problem->operands[operand]);
     judge.inputs.carry = rig_view(rig, rig->before, &problem->carry);
 
-    judge.sums = calloc((trial->row_period + problem->a.cols) * TRIAL_COL_PERIOD, sizeof(double));
+    judge.sums = calloc((trial->row_period + problem->a.cols) * SUM_COLS, sizeof(double));
     if (!judge.sums)
         return failure(error, STATUS_NO_MEMORY, "no memory for the reference");
-    judge.b_cols = judge.sums + trial->row_period * TRIAL_COL_PERIOD;
+    judge.b_cols = judge.sums + trial->row_period * SUM_COLS;
     judge_blocks(&judge);
     free(judge.sums);
     return judge.wrong.count == 0 ? STATUS_OK : report(&judge, index, error);

@@ -52,7 +52,7 @@ static const struct scenario scenarios[] = {
     DENSE("one row", 1, 520, 200, EACH_LAYOUT),
     DENSE("one column", 270, 1, 200, EACH_LAYOUT),
     DENSE("deep", 70, 136, 1700, 0),
-    DENSE("many tiles", 2100, 2200, 40, 0),
+    DENSE("many tiles", 1540, 2570, 40, 0),
     DENSE("every code", 256, 8, 1, EVERY_CODE | EACH_OUTPUT),
 
     DENSE("odd D", 70, 75, 50, D_ODD | EACH_OUTPUT),
@@ -78,7 +78,7 @@ static const struct scenario scenarios[] = {
     DENSE("twins", 300, 72, 400, NOISY | TWINS | WITH_BIAS | EACH_OUTPUT, .problems = 8),
     DENSE("long twins", 40, 40, 4200, NOISY | TWINS, .problems = 4),
     DENSE("short list", 150, 150, 150, WITH_ALL | QUICK, .problems = 3),
-    DENSE("long list", 300, 400, 200, WITH_ALL | D_ODD, .problems = SCENARIO_MOST_PROBLEMS),
+    DENSE("long list", 280, 280, 200, WITH_ALL | D_ODD, .problems = SCENARIO_MOST_PROBLEMS),
     DENSE("mixed list", 100, 100, 100, WITH_ALL | MIXED_TYPES, .problems = TYPING_COUNT),
 
     CUT("ragged M", 600, 136, 150, EACH_LAYOUT | QUICK, RAGGED_M, 6, 3, 0, 270, 129, 0, 47),

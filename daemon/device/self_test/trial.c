@@ -30,26 +30,33 @@ static double value_from(const struct builder *builder, enum element type, uint6
     return (double)(bits >> 11) * 0x1p-52 - 1;
 }
 
+/* Encoding each element afresh would take most of the self-test's time. */
+static void mix_palette(const struct builder *builder, enum element type, uint64_t seed,
+                        uint64_t palette[BYTE_CODES])
+{
+    for (int i = 0; i < BYTE_CODES; i++)
+        number_store(type, &palette[i], value_from(builder, type, scramble(~seed, i)));
+}
+
 /* A value depends on its operand and its indices, and not on the layout or the shape. */
 static void fill(const struct builder *builder, const struct matrix *matrix, int operand)
 {
     const struct matrix view = rig_view(builder->rig, builder->rig->before, matrix);
+    const size_t size = element_size(view.type);
     const uint64_t seed = scramble(builder->seed, operand);
-    const bool codes =
-        operand == OPERAND_A && has(builder, EVERY_CODE) && element_size(view.type) == 1;
-    for (int64_t g = 0; g < view.groups; g++) {
-        for (int64_t i = 0; i < view.rows; i++) {
-            const uint64_t row_seed =
-                scramble(scramble(seed, g), operand == OPERAND_A ? i % builder->row_period : i);
-            for (int64_t j = 0; j < view.cols; j++) {
-                const uint64_t bits =
-                    scramble(row_seed, operand == OPERAND_B ? j % TRIAL_COL_PERIOD : j);
-                if (codes)
-                    *(uint8_t *)element_of(&view, g, i, j) = (uint8_t)i;
-                else
-                    number_store(view.type, element_of(&view, g, i, j),
-                                 value_from(builder, view.type, bits));
-            }
+    const bool is_a = operand == OPERAND_A, codes = is_a && size == 1 && has(builder, EVERY_CODE);
+    uint64_t palette[BYTE_CODES];
+    mix_palette(builder, view.type, seed, palette);
+    for (int64_t line = 0; line < view.groups * view.rows; line++) {
+        const int64_t group = line / view.rows, i = line % view.rows;
+        const uint64_t row_seed =
+            scramble(scramble(seed, group), is_a ? i % builder->row_period : i);
+        char *element = element_of(&view, group, i, 0);
+        for (int64_t j = 0; j < view.cols; j++, element += view.col_stride * (int64_t)size) {
+            const uint64_t bits =
+                scramble(row_seed, operand == OPERAND_B ? j % TRIAL_COL_PERIOD : j);
+            memcpy(element, codes ? &(uint8_t){(uint8_t)i} : (void *)&palette[bits % BYTE_CODES],
+                   size);
         }
     }
 }
