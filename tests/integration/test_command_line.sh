@@ -49,7 +49,8 @@ expect 0 "" gemmctl ping
 stop_daemon
 
 echo "auto says what it chose, and few descriptors mean few sessions"
-(ulimit -n 512 && exec "${private[@]}") 2>"$work/log" &
+: >"$work/log"
+(ulimit -n 512 && exec "${private[@]}") 2>>"$work/log" &
 daemon_pid=$!
 await_log "gemmd: ready"
 expect 0 "device auto chose cpu, because " cat "$work/log"
