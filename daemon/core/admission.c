@@ -1,5 +1,6 @@
 #include "daemon/core/admission.h"
 
+#include "daemon/core/precedence.h"
 #include "daemon/core/staging.h"
 #include "daemon/core/unit.h"
 
@@ -14,10 +15,16 @@ enum {
     SESSION_PASSING_BYTES = 256 << 20,
 };
 
+/* A light task's D leaves in the product's own batch, before bad sizes could stop it. */
+static bool could_leak(const struct task *task)
+{
+    return task->problem.ragged && task->bindings[task->binding_count - 1].home == HOME_REGION;
+}
+
 static bool is_light(const struct task *task)
 {
     const bool is_idle = task->job.session->unit->task_count == 0;
-    return task->whole && task->binding_count <= OPERAND_COUNT &&
+    return task->whole && task->binding_count <= OPERAND_COUNT && !could_leak(task) &&
            task->scratch_bytes <= LIGHT_BYTES &&
            task->staged_bytes <= (is_idle ? LIGHT_BYTES : LIGHT_BUSY_BYTES);
 }
@@ -27,6 +34,14 @@ static bool session_has_room(const struct session *session, uint64_t size_bytes)
     const uint64_t share = session->tenant->settings.quota_bytes[RESOURCE_FLIGHT] / 4;
     const uint64_t limit = share < SESSION_PASSING_BYTES ? share : SESSION_PASSING_BYTES;
     return session->passing_bytes == 0 || session->passing_bytes + size_bytes <= limit;
+}
+
+static void pin_replicas(struct task *task, bool pinned)
+{
+    for (size_t i = 0; i < task->binding_count; i++)
+        if (task->bindings[i].replica)
+            replica_pin(task->bindings[i].replica, pinned - task->pinned, pinned ? task : NULL);
+    task->pinned = pinned;
 }
 
 /* Starts all the replicas that it lacks, so that they fill side by side. */
@@ -73,7 +88,7 @@ static enum verdict allot(struct task *task, uint64_t stream_bytes, struct error
     if (verdict == VERDICT_GRANTED && !session_has_room(session, stream_bytes + scratch.size_bytes))
         verdict = VERDICT_WAIT;
     if (verdict == VERDICT_GRANTED && scratch.size_bytes)
-        verdict = replica_displace(session->unit, &scratch, &task->scratch, error);
+        verdict = replica_displace(session->unit, task, &scratch, &task->scratch, error);
     if (verdict == VERDICT_GRANTED && stream_bytes)
         verdict = heap_allot(&session->unit->heaps[MEMORY_PINNED], &streams, &task->streams, error);
     if (verdict == VERDICT_GRANTED) {
@@ -113,13 +128,59 @@ static void place_bindings(struct task *task)
         task->bindings[0].copy.data = task->created->memory.data;
 }
 
+/* One task at a time keeps its pins while it waits for others' replicas. Any other gives way until
+ * that one is admitted: two could wait for each other, or drop each other's replicas without end.
+ */
+static void wait_for_replicas(struct task *task, struct core *core)
+{
+    if (!core->claimant)
+        core->claimant = task;
+    task->gave_way = core->claimant != task;
+    if (task->gave_way) {
+        pin_replicas(task, false);
+        core->room_changed = true;
+    }
+}
+
+static void end_claim(const struct task *task, struct core *core)
+{
+    if (core->claimant != task)
+        return;
+    core->claimant = NULL;
+    core->room_changed = true;
+}
+
+/* One with pins goes on, since those that it would wait for may be waiting for these. */
+static bool is_held_back(const struct task *task, const struct core *core, uint64_t stream_bytes)
+{
+    if (task->pinned)
+        return false;
+    if (task->gave_way && core->claimant)
+        return true;
+    return core->favoured && precedence_holds_back(&task->job, stream_bytes || !task->light);
+}
+
+static enum verdict reserve(struct task *task, uint64_t stream_bytes, struct error *error)
+{
+    struct core *core = task->job.session->core;
+    if (is_held_back(task, core, stream_bytes))
+        return VERDICT_WAIT;
+    pin_replicas(task, true);
+    enum verdict verdict = prepare_resident(task, error);
+    if (verdict == VERDICT_GRANTED)
+        verdict = allot(task, stream_bytes, error);
+    if (verdict == VERDICT_REPLICA_BUSY)
+        wait_for_replicas(task, core);
+    else if (verdict == VERDICT_GRANTED)
+        end_claim(task, core);
+    return verdict;
+}
+
 enum verdict admission_try(struct task *task, struct error *error)
 {
     const struct stream_layout layout = lay_out_streams(task);
-    enum verdict verdict = prepare_resident(task, error);
     task->light = is_light(task);
-    if (verdict == VERDICT_GRANTED)
-        verdict = allot(task, layout.size_bytes, error);
+    const enum verdict verdict = reserve(task, layout.size_bytes, error);
     if (verdict != VERDICT_GRANTED)
         return verdict;
     task->admitted = true;
@@ -136,6 +197,9 @@ enum verdict admission_try(struct task *task, struct error *error)
 void admission_release_device(struct task *task)
 {
     struct session *session = task->job.session;
+    session->core->room_changed |= session->core->claimant != NULL;
+    pin_replicas(task, false);
+    end_claim(task, session->core);
     session->unit->task_count -= task->admitted;
     session->passing_bytes -= task->scratch.charge.size_bytes;
     allotment_release(&task->scratch);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "daemon/core/precedence.h"
 #include "daemon/core/scheduler.h"
 
 #define SWEEP_INTERVAL_NS (250 * NS_PER_MS)
@@ -124,8 +125,8 @@ void core_expect_sweep(struct core *core)
 
 static void sweep(struct core *core)
 {
-    bool again = false;
     core->sweep_ns = NEVER;
+    bool again = precedence_sweep(core);
     list_for_each(struct session, session, &core->sessions, in_core)
         again |= session_sweep(session);
     for (size_t i = 0; i < core->unit_count; i++)

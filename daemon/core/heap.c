@@ -125,8 +125,10 @@ static enum verdict make_room(struct heap *heap, uint64_t size_bytes, struct err
         resize(heap, needed, wanted <= room ? wanted : needed);
         return VERDICT_WAIT;
     }
-    if (could_fit && (shrink(heap, 0) || heap->passing_bytes > 0))
+    if (could_fit && shrink(heap, 0))
         return VERDICT_WAIT;
+    if (could_fit && heap->passing_bytes > 0)
+        return VERDICT_MEMORY_BUSY;
     heap->denied_bytes = UNLIMITED; /* The next request asks the driver afresh. */
     no_room(heap, size_bytes, error);
     return VERDICT_REFUSED;

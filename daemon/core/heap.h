@@ -39,7 +39,6 @@ void heap_fini(struct heap *heap);
 /* The most that the pool may hold. */
 uint64_t heap_limit_bytes(const struct heap *heap);
 
-/* After VERDICT_WAIT, ask again when core->room_changed. */
 enum verdict heap_allot(struct heap *heap, const struct charge *charge, struct allotment *allotment,
                         struct error *error);
 void allotment_release(struct allotment *allotment);

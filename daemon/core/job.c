@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/core/outbox.h"
-#include "daemon/core/session.h"
+#include "daemon/core/precedence.h"
 #include "daemon/core/set.h"
 
 /* Bounds what waits in ZeroMQ's queues, where it is a second copy. */
@@ -78,8 +78,11 @@ static bool try_admit(struct job *job, const void *eager_input)
     const enum verdict verdict = job->ops->admit(job, &error);
     if (verdict == VERDICT_REFUSED)
         job_fail(job, &error);
-    if (verdict != VERDICT_GRANTED)
+    if (verdict != VERDICT_GRANTED) {
+        if (verdict != VERDICT_WAIT)
+            job->obstacle = verdict;
         return verdict == VERDICT_REFUSED;
+    }
     if (job->state != JOB_QUEUED)
         return true;
 
@@ -119,7 +122,7 @@ void jobs_admit(struct core *core)
         struct job *job;
         while ((job = list_first(&session->admissions, struct job, in_queue)) &&
                try_admit(job, job->early_input))
-            continue;
+            precedence_end(core, job);
         if (!job)
             list_remove(&session->in_admitting);
     }
@@ -144,6 +147,7 @@ void job_fail(struct job *job, const struct error *error)
         return;
     job->error = *error;
     job->session->core->room_changed = true; /* It may have held up the admissions behind it. */
+    precedence_end(job->session->core, job);
     leave_receiving(job, JOB_STARTED);
     if (job->ops)
         job->ops->abort(job);

@@ -16,7 +16,7 @@ struct object;
 struct session;
 
 struct job_ops {
-    /* Reserves all that the job needs, and sets input.data. Asked again after VERDICT_WAIT. */
+    /* Reserves all that the job needs, and sets input.data. Asked again while it must wait. */
     enum verdict (*admit)(struct job *job, struct error *error);
 
     /* These two lead to job_end, at once or later. `abort` finds job->error set. */
@@ -47,6 +47,10 @@ struct job {
     uint64_t deadline_ns;
     uint32_t deadline_ms;
     uint32_t encoded_bytes, eager_bytes;
+
+    /* For precedence.h: the last of the _BUSY verdicts that it had, and what sweeps have seen. */
+    enum verdict obstacle;
+    bool swept_waiting, swept_admitted;
 
     struct stream input, output;
     uint64_t credit_bytes; /* How much of the input the client may send. */

@@ -1,6 +1,7 @@
 #include "daemon/core/product.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "daemon/core/stack.h"
 #include "daemon/core/staging.h"
@@ -75,11 +76,6 @@ static void check_sizes_only(struct problem *problem, struct bindings *bindings)
         (struct binding){.operand = OPERAND_D, .matrix = problem->d};
 }
 
-static int64_t at_most(int64_t value, int64_t limit)
-{
-    return value < limit ? value : limit;
-}
-
 static enum status plan(struct task *task, struct error *error)
 {
     const struct device *device = task->job.session->unit->device;
@@ -87,9 +83,8 @@ static enum status plan(struct task *task, struct error *error)
     const struct binding *d = &task->bindings[task->binding_count - 1];
     const struct slice_shape all = {problem->d.rows, problem->d.cols, problem->a.cols};
     const struct slice_shape slice = device->ops->slice(device, problem);
-    task->slice =
-        (struct slice_shape){at_most(slice.rows, all.rows), at_most(slice.cols, all.cols),
-                             problem->a.data ? at_most(slice.depth, all.depth) : all.depth};
+    task->slice = (struct slice_shape){MIN(slice.rows, all.rows), MIN(slice.cols, all.cols),
+                                       problem->a.data ? MIN(slice.depth, all.depth) : all.depth};
     task->whole = task->slice.rows == all.rows && task->slice.cols == all.cols &&
                   task->slice.depth == all.depth;
     task->job.output.size_bytes = d->home == HOME_STREAM ? matrix_bytes(&d->matrix) : 0;

@@ -22,16 +22,17 @@ static void finish_copy(struct work *work)
 
 static enum verdict admit(struct job *job, struct error *error)
 {
-    (void)job;
+    struct readout *readout = container_of(job, struct readout, job);
     (void)error;
+    if (readout->to.home == HOME_REGION && !(readout->working = session_take_worker(job->session)))
+        return VERDICT_WAIT;
     return VERDICT_GRANTED;
 }
 
 static void start(struct job *job)
 {
     struct readout *readout = container_of(job, struct readout, job);
-    if (readout->to.home == HOME_REGION) {
-        readout->working = true;
+    if (readout->working) {
         core_defer(job->session->core, &readout->work, run_copy, finish_copy);
         return;
     }
@@ -49,6 +50,8 @@ static void abort_job(struct job *job)
 static void fini(struct job *job)
 {
     struct readout *readout = container_of(job, struct readout, job);
+    if (readout->working)
+        session_return_worker(job->session);
     binding_fini(&readout->from);
     binding_fini(&readout->to);
 }

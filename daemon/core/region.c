@@ -101,7 +101,10 @@ static enum verdict admit(struct job *job, struct error *error)
     const enum verdict verdict = charge_check(&self->charge, error);
     if (verdict != VERDICT_GRANTED)
         return verdict;
+    if (!session_take_worker(job->session))
+        return VERDICT_WAIT;
     if (!(self->region = malloc(sizeof *self->region))) {
+        session_return_worker(job->session);
         error_format(error, STATUS_NO_MEMORY, "the daemon has no memory for another region");
         return VERDICT_REFUSED;
     }
@@ -128,8 +131,10 @@ static void abort_job(struct job *job)
 static void fini(struct job *job)
 {
     struct region_job *self = container_of(job, struct region_job, job);
-    if (self->region)
-        object_drop(&self->region->object);
+    if (!self->region)
+        return;
+    session_return_worker(job->session);
+    object_drop(&self->region->object);
 }
 
 enum status region_create(struct session *session, const struct request *request,

@@ -4,9 +4,12 @@
 
 #include "daemon/core/unit.h"
 
-/* Each use searches its tensor's replicas, so the unused ones are kept few. */
+/* Each use searches its tensor's replicas, so they are kept few. And whoever may open a set chooses
+ * its views, but its tenant is charged, so those in use are at most a few times the tensor. */
 enum {
-    MAX_TENSOR_REPLICAS = 512
+    MAX_TENSOR_REPLICAS = 1024,
+    REPACK_FACTOR = 4,
+    REPACK_SPARE_BYTES = 4096
 };
 
 static bool is_repack(const struct replica *replica)
@@ -42,6 +45,20 @@ static struct replica *find(struct list *replicas, const struct replica *wanted)
     return NULL;
 }
 
+static bool may_add_repack(struct list *replicas, const struct replica *wanted)
+{
+    uint64_t size_bytes = layout_bytes(&wanted->layout);
+    size_t count = 0;
+    list_for_each(struct replica, replica, replicas, in_set) {
+        if (replica->unit == wanted->unit && replica->users && is_repack(replica)) {
+            size_bytes += layout_bytes(&replica->layout);
+            count++;
+        }
+    }
+    return count < MAX_TENSOR_REPLICAS &&
+           size_bytes <= REPACK_FACTOR * wanted->array->size_bytes + REPACK_SPARE_BYTES;
+}
+
 struct replica *replica_use(struct unit *unit, struct set *set, uint32_t member,
                             const struct matrix *view, const struct layout_rule *rule)
 {
@@ -51,6 +68,8 @@ struct replica *replica_use(struct unit *unit, struct set *set, uint32_t member,
         wanted.layout = layout_repack(rule, view);
     }
     struct replica *replica = find(&set->replicas[member], &wanted);
+    if (!replica && is_repack(&wanted) && !may_add_repack(&set->replicas[member], &wanted))
+        return replica_use(unit, set, member, view, NULL);
     if (replica) {
         list_remove(&replica->in_unit);
     } else {
@@ -70,10 +89,17 @@ void replica_unuse(struct replica *replica)
         replica_destroy(replica);
 }
 
-void replica_destroy(struct replica *replica)
+static void empty(struct replica *replica)
 {
     replica->unit->stats.tensor_bytes -= replica->memory.charge.size_bytes;
     allotment_release(&replica->memory);
+    replica->state = REPLICA_EMPTY;
+    replica->written = false;
+}
+
+void replica_destroy(struct replica *replica)
+{
+    empty(replica);
     list_remove(&replica->in_set);
     list_remove(&replica->in_unit);
     free(replica);
@@ -119,7 +145,8 @@ enum verdict replica_prepare(struct replica *replica, struct error *error)
     const struct charge charge = {replica->set->charge.tenant, RESOURCE_DEVICE, false,
                                   is_repack(replica) ? layout_bytes(&replica->layout)
                                                      : replica->array->size_bytes};
-    const enum verdict verdict = replica_displace(replica->unit, &charge, &replica->memory, error);
+    const enum verdict verdict =
+        replica_displace(replica->unit, replica->pinner, &charge, &replica->memory, error);
     if (verdict != VERDICT_GRANTED)
         return verdict;
     replica->unit->stats.tensor_bytes += charge.size_bytes;
@@ -139,39 +166,55 @@ struct matrix replica_view(const struct replica *replica, const struct matrix *v
     return placed;
 }
 
-/* The bytes of the unused replicas of `owner`, or of anyone, and the least recently used one. */
-static struct replica *find_unused(struct unit *unit, const struct tenant *owner, uint64_t *bytes)
+/* What could be had from the replicas of one tenant, or of all. */
+struct yield {
+    struct replica *oldest; /* The least recently used of those that can go now. */
+    uint64_t idle_bytes, busy_bytes;
+};
+
+static struct yield survey(struct unit *unit, const struct task *task, const struct tenant *owner)
 {
-    struct replica *oldest = NULL;
-    *bytes = 0;
+    struct yield yield = {0};
     list_for_each(struct replica, replica, &unit->replicas, in_unit) {
-        if (replica->users || (owner && replica->set->charge.tenant != owner))
+        if (!replica->memory.data || (task && replica->pinner == task) ||
+            (owner && replica->set->charge.tenant != owner))
             continue;
-        oldest = oldest ? oldest : replica;
-        *bytes += replica->memory.charge.size_bytes;
+        const bool is_idle = replica->pins == 0 && replica->state != REPLICA_FILLING;
+        *(is_idle ? &yield.idle_bytes : &yield.busy_bytes) += replica->memory.charge.size_bytes;
+        if (is_idle && !yield.oldest)
+            yield.oldest = replica;
     }
-    return oldest;
+    return yield;
 }
 
-enum verdict replica_displace(struct unit *unit, const struct charge *charge,
-                              struct allotment *allotment, struct error *error)
+enum verdict replica_displace(struct unit *unit, const struct task *task,
+                              const struct charge *charge, struct allotment *allotment,
+                              struct error *error)
 {
     struct heap *heap = &unit->heaps[MEMORY_DEVICE];
     for (;;) {
+        const uint64_t denied_bytes = heap->denied_bytes;
         const enum verdict verdict = heap_allot(heap, charge, allotment, error);
         if (verdict != VERDICT_REFUSED)
             return verdict;
         /* A request that could never fit must not cost anyone their replicas. */
-        uint64_t unused_bytes;
         const bool own = error->status == STATUS_QUOTA;
-        struct replica *oldest = find_unused(unit, own ? charge->tenant : NULL, &unused_bytes);
+        const struct yield yield = survey(unit, task, own ? charge->tenant : NULL);
         const uint64_t held = own ? charge->tenant->stats.used_bytes[RESOURCE_DEVICE] -
                                         charge->tenant->passing_bytes[RESOURCE_DEVICE]
                                   : heap->pool.used_bytes - heap->passing_bytes;
         const uint64_t limit =
             own ? charge->tenant->settings.quota_bytes[RESOURCE_DEVICE] : heap_limit_bytes(heap);
-        if (!oldest || held - unused_bytes + charge->size_bytes > limit)
-            return VERDICT_REFUSED;
-        replica_destroy(oldest);
+        const uint64_t needed = held - yield.idle_bytes + charge->size_bytes;
+        if (!yield.oldest || needed > limit) {
+            if (!yield.busy_bytes || needed - yield.busy_bytes > limit)
+                return VERDICT_REFUSED;
+            heap->denied_bytes = denied_bytes; /* Or it would ask the driver without end. */
+            return VERDICT_REPLICA_BUSY;
+        }
+        if (yield.oldest->users)
+            empty(yield.oldest);
+        else
+            replica_destroy(yield.oldest);
     }
 }

@@ -1,11 +1,14 @@
 /* A set's tensor on one device: all of it, or one view repacked into a layout that the device can
  * read. It is made on first use, charged to the set's tenant, and dropped when memory is short and
- * no request uses it. */
+ * no request has pinned it. A request pins it only when next in line, so sets that do not fit
+ * together take turns. */
 #ifndef DAEMON_CORE_REPLICA_H
 #define DAEMON_CORE_REPLICA_H
 
 #include "daemon/core/heap.h"
 #include "daemon/core/set.h"
+
+struct task;
 
 struct replica {
     struct list in_set, in_unit;
@@ -15,7 +18,9 @@ struct replica {
     struct matrix source; /* The repacked view, in the set's content; or zeroed for all of it. */
     struct matrix layout;
     struct allotment memory;
-    size_t users;
+    size_t users; /* Bindings that name it, and the worker that fills it. */
+    int pins;
+    const struct task *pinner; /* The task that last asked for it, or NULL. */
     enum {
         REPLICA_EMPTY,
         REPLICA_FILLING,
@@ -28,12 +33,19 @@ struct replica {
 
 /* Finds or adds the replica through which the device reads `view`, which lies in tensor `member` of
  * the set's content. `rule` is NULL where any layout will do. NULL when there is no memory. The
- * caller holds the set for as long as it uses the replica. */
+ * caller holds the set for as long as it uses the replica. A tensor has only so many repacks; past
+ * that the replica is of all of it, and the user must repack the view in scratch of its own. */
 struct replica *replica_use(struct unit *unit, struct set *set, uint32_t member,
                             const struct matrix *view, const struct layout_rule *rule);
 void replica_unuse(struct replica *replica);
 
-/* Gets it ready, or says to wait for that. */
+static inline void replica_pin(struct replica *replica, int change, const struct task *pinner)
+{
+    replica->pins += change;
+    replica->pinner = pinner;
+}
+
+/* Gets it ready for the task that has just pinned it, or says to wait for that. */
 enum verdict replica_prepare(struct replica *replica, struct error *error);
 
 /* Where it has the `view` that it was asked for. Until it is ready, only the strides are final. */
@@ -41,8 +53,10 @@ struct matrix replica_view(const struct replica *replica, const struct matrix *v
 
 void replica_destroy(struct replica *replica);
 
-/* heap_allot for device memory, which drops unused replicas before it refuses. */
-enum verdict replica_displace(struct unit *unit, const struct charge *charge,
-                              struct allotment *allotment, struct error *error);
+/* heap_allot for device memory, which drops replicas, or waits to, before it refuses. Those that
+ * `task` has just pinned stay; it may be NULL. */
+enum verdict replica_displace(struct unit *unit, const struct task *task,
+                              const struct charge *charge, struct allotment *allotment,
+                              struct error *error);
 
 #endif

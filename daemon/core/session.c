@@ -10,6 +10,10 @@
 /* ZeroMQ tells that a peer has left only when it is sent something. */
 #define PROBE_INTERVAL_NS (1000 * NS_PER_MS)
 
+enum {
+    SESSION_WORKERS = 2
+};
+
 static struct unit *least_loaded(struct core *core)
 {
     struct unit *best = core->units;
@@ -135,6 +139,20 @@ void session_reap(struct session *session)
         return;
     list_remove(&session->in_core);
     free(session);
+}
+
+bool session_take_worker(struct session *session)
+{
+    if (session->worker_count == SESSION_WORKERS)
+        return false;
+    session->worker_count++;
+    return true;
+}
+
+void session_return_worker(struct session *session)
+{
+    session->worker_count--;
+    session->core->room_changed = true;
 }
 
 static bool awaits_client(const struct session *session)

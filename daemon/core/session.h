@@ -31,7 +31,7 @@ struct session {
     struct session_lane lanes[LANE_COUNT];
 
     uint64_t last_id;
-    size_t job_count, receiving_count;
+    size_t job_count, receiving_count, worker_count;
     uint64_t encoded_bytes, eager_bytes; /* Of its jobs, against the protocol's limits. */
     uint64_t passing_bytes;              /* Streams and scratch of its admitted jobs. */
     uint64_t heard_ns, probed_ns, progress_ns;
@@ -61,6 +61,12 @@ void session_end(struct session *session, enum status status, const char *format
 
 /* Call it before the session starts to wait for its client, with an upload or an output. */
 void session_expect_progress(struct session *session);
+
+/* For a job that needs a worker, from its admission until it is destroyed. A session has few, so
+ * that it can neither fill the workers' queue nor leave many memfds open. False when it must wait.
+ */
+bool session_take_worker(struct session *session);
+void session_return_worker(struct session *session);
 
 /* Ends it if its lease has run out or it has stalled. True while either could happen. */
 bool session_sweep(struct session *session);

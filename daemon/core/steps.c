@@ -1,5 +1,7 @@
 #include "daemon/core/steps.h"
 
+#include <sys/param.h>
+
 #include "daemon/core/staging.h"
 #include "daemon/core/unit.h"
 
@@ -13,11 +15,6 @@ enum {
     /* A band of a column-major matrix is this tall at least, or its lines would be too short. */
     MIN_COLUMN_ROWS = 2048,
 };
-
-static int64_t at_most(int64_t value, int64_t limit)
-{
-    return value < limit ? value : limit;
-}
 
 static bool is_banded(const struct task *task, const struct binding *binding)
 {
@@ -92,8 +89,8 @@ static void peek_copy(const struct task *task, enum lane lane, struct step *step
     if (banded && by_columns && rows < MIN_COLUMN_ROWS)
         rows = MIN_COLUMN_ROWS;
     const int64_t groups =
-        rows < all.to.rows ? 1 : at_most(rows / all.to.rows, all.to.groups - at->group);
-    rows = at_most(rows, all.to.rows - at->row);
+        rows < all.to.rows ? 1 : MIN(rows / all.to.rows, all.to.groups - at->group);
+    rows = MIN(rows, all.to.rows - at->row);
     step->copy =
         (struct copy){piece_of(&all.to, at, groups, rows), piece_of(&all.from, at, groups, rows)};
     step->copy = flip ? copy_transposed(&step->copy) : step->copy;
@@ -136,9 +133,9 @@ static void peek_slice(const struct task *task, struct step *step, struct proble
     const struct device *device = task->job.session->unit->device;
     const struct cursor *at = &task->progress.next[LANE_COMPUTE];
     const int64_t m = task->problem.d.rows, n = task->problem.d.cols, k = task->problem.a.cols;
-    const int64_t rows = at_most(task->slice.rows, m - at->row);
-    const int64_t cols = at_most(task->slice.cols, n - at->col);
-    const int64_t depth = at_most(task->slice.depth, k - at->depth);
+    const int64_t rows = MIN(task->slice.rows, m - at->row);
+    const int64_t cols = MIN(task->slice.cols, n - at->col);
+    const int64_t depth = MIN(task->slice.depth, k - at->depth);
     *slice = task->problem;
     narrow(&slice->a, at->row, at->depth, rows, depth);
     narrow(&slice->b, at->depth, at->col, depth, cols);

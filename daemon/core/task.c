@@ -14,11 +14,13 @@ static void grant(struct task *task)
         list_append(&task->job.session->core->unblocked, &task->in_unblocked);
 }
 
+/* Bad sizes leave D unwritten, so its scratch holds what others left there, and must stay put. */
 static void check_sizes(struct task *task)
 {
     const struct problem *problem = &task->problem;
     const struct ragged_fault *fault = problem->fault;
-    if (task->job.error.status || !fault || !fault->found)
+    if (!fault || task->job.error.status || task->progress.rows_done[LANE_COMPUTE] == 0 ||
+        !fault->found)
         return;
     if (fault->size < 0)
         error_format(&task->job.error, STATUS_INVALID, "group %d has the negative size %" PRId64,
@@ -40,13 +42,13 @@ static void count_problem(const struct task *task)
             2.0 * (double)problem->a.rows * (double)problem->a.cols * (double)problem->b.cols;
 }
 
-/* Lets go of all but its streams, since the output may have to wait for the client. */
+/* Lets go of all but an output, which has to wait for the client. */
 static void finish(struct task *task)
 {
-    check_sizes(task);
     const bool failed = task->job.error.status != STATUS_OK;
     if (!failed)
         count_problem(task);
+    admission_release_device(task);
     for (struct binding *binding = task->bindings; binding < task->bindings + task->binding_count;
          binding++) {
         struct tensor *tensor = binding_tensor(binding);
@@ -57,7 +59,8 @@ static void finish(struct task *task)
         binding_fini(binding);
     }
     list_remove(&task->in_unblocked);
-    admission_release_device(task);
+    if (failed || task->job.output.size_bytes == 0)
+        admission_release_streams(task);
     if (task->created)
         job_end_with_handle(&task->job, &task->created->object);
     else
@@ -94,6 +97,7 @@ void task_advance(struct task *task)
         check_inputs(task);
         steps_begin(task);
     }
+    check_sizes(task);
     scheduler_update(task);
     if (task->steps_in_flight == 0 && (task->job.error.status || steps_are_taken(task)))
         finish(task);

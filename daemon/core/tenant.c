@@ -39,11 +39,12 @@ struct tenant *tenant_get(struct core *core, const char *name)
     return tenant;
 }
 
-static enum verdict judge(uint64_t size, uint64_t used, uint64_t passing, uint64_t limit)
+static enum verdict judge(uint64_t size, uint64_t used, uint64_t passing, uint64_t limit,
+                          enum verdict busy)
 {
     if (size == 0 || used + size <= limit)
         return VERDICT_GRANTED;
-    return used - passing + size <= limit ? VERDICT_WAIT : VERDICT_REFUSED;
+    return used - passing + size <= limit ? busy : VERDICT_REFUSED;
 }
 
 enum verdict charge_check(const struct charge *charge, struct error *error)
@@ -54,7 +55,8 @@ enum verdict charge_check(const struct charge *charge, struct error *error)
     const uint64_t used = tenant->stats.used_bytes[charge->resource];
     const uint64_t quota = tenant->settings.quota_bytes[charge->resource];
     const enum verdict own =
-        judge(charge->size_bytes, used, tenant->passing_bytes[charge->resource], quota);
+        judge(charge->size_bytes, used, tenant->passing_bytes[charge->resource], quota,
+              VERDICT_QUOTA_BUSY);
     if (own == VERDICT_REFUSED)
         error_format(error, STATUS_QUOTA,
                      "tenant %s needs %" PRIu64 " bytes and holds %" PRIu64
@@ -65,7 +67,7 @@ enum verdict charge_check(const struct charge *charge, struct error *error)
 
     const struct core *core = tenant->core;
     const enum verdict host = judge(charge->size_bytes, core->host_bytes, core->host_passing_bytes,
-                                    core->settings.host_bytes);
+                                    core->settings.host_bytes, VERDICT_MEMORY_BUSY);
     if (host == VERDICT_REFUSED)
         error_format(error, STATUS_NO_MEMORY,
                      "%" PRIu64 " bytes of host memory are needed and %" PRIu64

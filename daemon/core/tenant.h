@@ -10,10 +10,13 @@
 #include "daemon/core/fair.h"
 #include "daemon/core/state.h"
 
-/* Only VERDICT_REFUSED fills an error. */
+/* Only VERDICT_REFUSED fills an error. After the others, ask again when core->room_changed. */
 enum verdict {
     VERDICT_GRANTED,
-    VERDICT_WAIT,
+    VERDICT_WAIT,         /* For a worker, or for its own session. */
+    VERDICT_QUOTA_BUSY,   /* For its tenant's passing memory. */
+    VERDICT_MEMORY_BUSY,  /* For anyone's. */
+    VERDICT_REPLICA_BUSY, /* For others to finish with a replica, which can then give way. */
     VERDICT_REFUSED
 };
 
@@ -30,6 +33,7 @@ struct tenant {
     struct tenant_settings settings;
     struct tenant_stats stats;
     uint64_t passing_bytes[RESOURCE_COUNT];
+    bool lingers; /* See precedence.c. */
     struct tenant_lane lanes[LIMIT_DEVICES][LANE_COUNT];
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/core/tensor.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "daemon/core/replica.h"
 #include "daemon/core/unit.h"
@@ -8,7 +9,8 @@
 static void destroy(struct object *object)
 {
     struct tensor *tensor = container_of(object, struct tensor, object);
-    tensor->unit->stats.tensor_bytes -= tensor->memory.charge.size_bytes;
+    if (tensor->memory.data)
+        tensor->unit->stats.tensor_bytes -= tensor->size_bytes;
     allotment_release(&tensor->memory);
     free(tensor);
 }
@@ -26,8 +28,11 @@ struct tensor *tensor_create(struct unit *unit, uint64_t size_bytes)
 
 enum verdict tensor_allot(struct tensor *tensor, struct tenant *tenant, struct error *error)
 {
-    const struct charge charge = {tenant, RESOURCE_DEVICE, false, tensor->size_bytes};
-    const enum verdict verdict = replica_displace(tensor->unit, &charge, &tensor->memory, error);
+    /* The smallest takes a whole block, and must not have it outside the quota. */
+    const struct charge charge = {tenant, RESOURCE_DEVICE, false,
+                                  MAX(tensor->size_bytes, POOL_ALIGN_BYTES)};
+    const enum verdict verdict =
+        replica_displace(tensor->unit, NULL, &charge, &tensor->memory, error);
     if (verdict == VERDICT_GRANTED)
         tensor->unit->stats.tensor_bytes += tensor->size_bytes;
     return verdict;

@@ -111,6 +111,13 @@ void caller_settle(struct caller *caller)
     } while (caller->ended_count != before);
 }
 
+const struct answer *caller_ask(struct caller *caller, struct request request)
+{
+    const struct answer *answer = caller_send(caller, request);
+    caller_settle(caller);
+    return answer;
+}
+
 struct view view_in_stream(int64_t rows, int64_t cols)
 {
     return (struct view){
@@ -128,8 +135,7 @@ struct view view_window(struct view view, int64_t row, int64_t col, int64_t rows
 
 static struct view create(struct caller *caller, struct request request, int64_t rows, int64_t cols)
 {
-    const struct answer *answer = caller_send(caller, request);
-    caller_settle(caller);
+    const struct answer *answer = caller_ask(caller, request);
     require(answer->status == STATUS_OK, "status %d: %s", answer->status, answer->error.message);
     struct view view = view_in_stream(rows, cols);
     view.place = (struct place){.kind = PLACE_HANDLE, .handle = answer->handle};
@@ -173,6 +179,17 @@ struct request product_of(struct view a, struct view b, struct view d)
     return (struct request){
         .kind = REQUEST_PROBLEM,
         .problem = {.views = {[OPERAND_A] = a, [OPERAND_B] = b, [OPERAND_D] = d}, .alpha = 1}};
+}
+
+struct request zeros_of(int64_t size_bytes)
+{
+    return product_of((struct view){0}, (struct view){0}, view_in_stream(size_bytes / 256, 64));
+}
+
+struct request tensor_of(int64_t size_bytes)
+{
+    return (struct request){.kind = REQUEST_TENSOR_CREATE,
+                            .shape = {ELEMENT_INT8, 1, {size_bytes}}};
 }
 
 struct stats rig_stats(void)

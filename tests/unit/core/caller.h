@@ -40,6 +40,9 @@ void caller_cancel(struct caller *caller, const struct answer *answer);
 void caller_read(struct caller *caller);
 void caller_settle(struct caller *caller);
 
+/* Sends, and settles. */
+const struct answer *caller_ask(struct caller *caller, struct request request);
+
 /* Each settles, and must succeed. A set has one tensor, of `values`. */
 struct view caller_tensor(struct caller *caller, int64_t rows, int64_t cols);
 struct view caller_region(struct caller *caller, int64_t rows, int64_t cols, float **data);
@@ -51,6 +54,11 @@ struct view view_window(struct view view, int64_t row, int64_t col, int64_t rows
 
 /* D = A·B */
 struct request product_of(struct view a, struct view b, struct view d);
+
+/* A product with no inputs and an output stream of this size. */
+struct request zeros_of(int64_t size_bytes);
+
+struct request tensor_of(int64_t size_bytes);
 
 struct stats rig_stats(void);
 

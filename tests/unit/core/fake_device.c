@@ -128,6 +128,8 @@ static void carry_out(const struct fake_device *fake, const struct batch *batch)
         assert(!problem.a.data || is_readable);
         if (!fake->skips_products && !problem.ragged)
             multiply(&problem);
+        if (problem.ragged && load(&problem.sizes, 0, 0, 0) < 0)
+            *problem.fault = (struct ragged_fault){.found = 1, .size = -1};
     }
     for (size_t i = 0; i < batch->copy_out_count; i++)
         matrix_copy(&batch->copies_out[i].to, &batch->copies_out[i].from);

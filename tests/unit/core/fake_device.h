@@ -21,7 +21,7 @@ struct fake_device {
     } lanes[LANE_COUNT];
 
     /* For tests to set. */
-    bool skips_products; /* Keeps time only. Ragged products are always skipped. */
+    bool skips_products; /* Keeps time only. Of a ragged product it only checks the first size. */
     bool stopped;        /* No batch ends. */
     bool broken;
     uint64_t free_bytes; /* Of device memory. */

@@ -13,37 +13,18 @@ static void set_quota(enum resource resource, uint64_t size_bytes)
     rig_configure(&rig);
 }
 
-static struct request tensor_of(int64_t size_bytes)
-{
-    return (struct request){.kind = REQUEST_TENSOR_CREATE,
-                            .shape = {ELEMENT_INT8, 1, {size_bytes}}};
-}
-
-/* A product with no inputs and an output stream of this size. */
-static struct request zeros_of(int64_t size_bytes)
-{
-    return product_of((struct view){0}, (struct view){0}, view_in_stream(size_bytes / 256, 64));
-}
-
-static const struct answer *ask(struct caller *caller, struct request request)
-{
-    const struct answer *answer = caller_send(caller, request);
-    caller_settle(caller);
-    return answer;
-}
-
 START_TEST(an_exceeded_quota_gives_the_figures_and_binds_one_tenant)
 {
     set_quota(RESOURCE_DEVICE, 1000);
     struct caller *caller = caller_open("a");
-    const struct answer *first = ask(caller, tensor_of(600));
-    const struct answer *second = ask(caller_open("a"), tensor_of(500));
+    const struct answer *first = caller_ask(caller, tensor_of(600));
+    const struct answer *second = caller_ask(caller_open("a"), tensor_of(500));
     ck_assert_int_eq(second->status, STATUS_QUOTA);
     ck_assert_str_eq(second->error.message, "tenant a needs 500 bytes and holds 600, but its quota "
                                             "on device memory is 1000");
-    ck_assert_int_eq(ask(caller_open("b"), tensor_of(1000))->status, STATUS_OK);
-    ask(caller, (struct request){.kind = REQUEST_RELEASE, .handle = first->handle});
-    ck_assert_int_eq(ask(caller, tensor_of(1000))->status, STATUS_OK);
+    ck_assert_int_eq(caller_ask(caller_open("b"), tensor_of(1000))->status, STATUS_OK);
+    caller_ask(caller, (struct request){.kind = REQUEST_RELEASE, .handle = first->handle});
+    ck_assert_int_eq(caller_ask(caller, tensor_of(1000))->status, STATUS_OK);
 }
 END_TEST
 
@@ -52,10 +33,10 @@ START_TEST(regions_count_against_pinned_memory)
     set_quota(RESOURCE_PINNED, MIB);
     struct caller *caller = caller_open("a");
     const struct request region = {.kind = REQUEST_REGION_CREATE, .size_bytes = MIB};
-    ck_assert_int_eq(ask(caller, region)->status, STATUS_OK);
-    ck_assert_int_eq(ask(caller, region)->status, STATUS_QUOTA);
+    ck_assert_int_eq(caller_ask(caller, region)->status, STATUS_OK);
+    ck_assert_int_eq(caller_ask(caller, region)->status, STATUS_QUOTA);
     caller_close(caller);
-    ck_assert_int_eq(ask(caller_open("a"), region)->status, STATUS_OK);
+    ck_assert_int_eq(caller_ask(caller_open("a"), region)->status, STATUS_OK);
 }
 END_TEST
 
@@ -84,7 +65,7 @@ START_TEST(a_client_that_never_reads_holds_up_no_one_and_expires)
     for (int i = 0; i < 100; i++)
         caller_send(deaf, zeros_of(64 * (int64_t)KIB));
     rig_settle(&rig);
-    ck_assert_int_eq(ask(caller_open("a"), zeros_of(MIB / 2))->status, STATUS_OK);
+    ck_assert_int_eq(caller_ask(caller_open("a"), zeros_of(MIB / 2))->status, STATUS_OK);
     ck_assert_int_eq(deaf->session->ending.status, STATUS_OK);
     rig_advance(&rig, (rig.settings.stall_ms + 1) * NS_PER_MS);
     ck_assert_int_eq(deaf->session->ending.status, STATUS_DISCONNECTED);
@@ -100,7 +81,7 @@ START_TEST(credit_comes_only_with_the_memory)
     struct request upload =
         product_of(view_in_stream(512, 256), view_in_stream(256, 1), caller_tensor(caller, 512, 1));
     upload.input_bytes = MIB;
-    const struct answer *first = caller_send(caller, upload), *second = ask(caller, upload);
+    const struct answer *first = caller_send(caller, upload), *second = caller_ask(caller, upload);
     ck_assert_uint_eq(first->credit_bytes, MIB);
     ck_assert_uint_eq(second->credit_bytes, 0);
     caller_cancel(caller, first);
@@ -117,8 +98,8 @@ START_TEST(a_full_device_fails_one_request)
     else
         rig.settings.device_bytes = 24 * (uint64_t)MIB;
     rig_configure(&rig);
-    ck_assert_int_eq(ask(caller, tensor_of(9 * (int64_t)MIB))->status, STATUS_NO_MEMORY);
-    ck_assert_int_eq(ask(caller, tensor_of(7 * (int64_t)MIB))->status, STATUS_OK);
+    ck_assert_int_eq(caller_ask(caller, tensor_of(9 * (int64_t)MIB))->status, STATUS_NO_MEMORY);
+    ck_assert_int_eq(caller_ask(caller, tensor_of(7 * (int64_t)MIB))->status, STATUS_OK);
     ck_assert_uint_le(rig_stats().devices[0].pool_bytes[MEMORY_DEVICE], 24 * (uint64_t)MIB);
 }
 END_TEST
@@ -131,11 +112,34 @@ START_TEST(unused_replicas_give_way)
                                 caller_put(caller, "y", 128, 128, weights)};
     for (int i = 0; i < 6; i++) {
         const struct view set = sets[i / 2 % 2], row = view_window(set, 0, 0, 1, 128);
-        ck_assert_int_eq(ask(caller, product_of(row, set, view_in_stream(1, 128)))->status,
+        ck_assert_int_eq(caller_ask(caller, product_of(row, set, view_in_stream(1, 128)))->status,
                          STATUS_OK);
-        ck_assert_int_eq(ask(caller, tensor_of(MIB))->status, STATUS_QUOTA);
+        ck_assert_int_eq(caller_ask(caller, tensor_of(MIB))->status, STATUS_QUOTA);
     }
     ck_assert_uint_eq(rig.fake.writes, 3);
+}
+END_TEST
+
+START_TEST(sets_that_do_not_fit_together_take_turns)
+{
+    if (_i) {
+        rig.fake.free_bytes = 0;
+        caller_tensor(caller_open("b"), 1, (4 * (int64_t)MIB - 100 * (int64_t)KIB) / 4);
+    } else {
+        set_quota(RESOURCE_DEVICE, sizeof weights + KIB);
+    }
+    struct caller *caller = caller_open("a");
+    const struct view sets[] = {caller_put(caller, "x", 128, 128, weights),
+                                caller_put(caller, "y", 128, 128, weights)};
+    const struct view d = view_in_stream(1, 128), row = view_window(sets[0], 0, 0, 1, 128);
+    const struct answer *answers[6];
+    for (int i = 0; i < 6; i++)
+        answers[i] =
+            caller_send(caller, product_of(view_window(sets[i % 2], 0, 0, 1, 128), sets[i % 2], d));
+    const struct answer *both = caller_ask(caller, product_of(row, sets[1], d));
+    for (int i = 0; i < 6; i++)
+        ck_assert_int_eq(answers[i]->status, STATUS_OK);
+    ck_assert_int_eq(both->status, _i ? STATUS_NO_MEMORY : STATUS_QUOTA);
 }
 END_TEST
 
@@ -144,10 +148,10 @@ START_TEST(the_steady_state_allocates_nothing_and_idle_memory_goes_back)
     rig.fake.skips_products = true;
     struct caller *caller = caller_open("a");
     const struct device_stats start = rig_stats().devices[0];
-    ask(caller, zeros_of(6 * (int64_t)MIB));
+    caller_ask(caller, zeros_of(6 * (int64_t)MIB));
     const struct device_stats warm = rig_stats().devices[0];
     for (int i = 0; i < 10; i++)
-        ask(caller, zeros_of((1 + i % 6) * (int64_t)MIB));
+        caller_ask(caller, zeros_of((1 + i % 6) * (int64_t)MIB));
     ck_assert_uint_gt(warm.allocations, start.allocations);
     ck_assert_uint_eq(rig_stats().devices[0].allocations, warm.allocations);
     for (int i = 0; i < 100; i++)
@@ -168,6 +172,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, credit_comes_only_with_the_memory);
     tcase_add_loop_test(cases, a_full_device_fails_one_request, 0, 2);
     tcase_add_test(cases, unused_replicas_give_way);
+    tcase_add_loop_test(cases, sets_that_do_not_fit_together_take_turns, 0, 2);
     tcase_add_test(cases, the_steady_state_allocates_nothing_and_idle_memory_goes_back);
     return suite;
 }
