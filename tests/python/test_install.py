@@ -32,7 +32,7 @@ def from_wheel(folder):
 def from_git(folder):
     """A repository of its own, so that it has the working tree's changes."""
     repository = folder / "repository"
-    for part in ("client", "proto"):
+    for part in ("client", "deploy", "proto"):
         shutil.copytree(
             ROOT / part, repository / part, ignore=shutil.ignore_patterns(".*", "__pyc*")
         )
