@@ -112,13 +112,7 @@ static enum status add_view(struct encoder *encoder, const gemmd_view *view, con
         return error->status;
     struct operand *operand = request_add_operand(encoder->request);
     *field = &operand->view;
-    operand->view.type = (Gemmd__Wire__Type)view->type;
-    operand->view.groups = view->groups;
-    operand->view.rows = view->rows;
-    operand->view.cols = view->cols;
-    operand->view.group_stride = view->group_stride;
-    operand->view.row_stride = view->row_stride;
-    operand->view.col_stride = view->col_stride;
+    operand_describe(operand, view);
     if (use == USE_NONE || (!view->tensor && matrix_is_empty(&matrix)))
         return STATUS_OK;
     operand->view.place = &operand->place;
@@ -259,7 +253,7 @@ static enum status multiply(struct gemmd *connection, const gemmd_problem *probl
         if (check_problem(problems, i, error) ||
             make_request(connection, generation, problem, &request, error)) {
             call_fail(call, i, error);
-            tensor_fail_write(connection, problem->d.tensor);
+            tensor_fail_write(connection, &problem->d);
         } else {
             call_add(call, i, request);
         }

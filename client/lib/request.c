@@ -66,6 +66,17 @@ struct operand *request_add_operand(struct request *request)
     return operand;
 }
 
+void operand_describe(struct operand *operand, const gemmd_view *view)
+{
+    operand->view.type = (Gemmd__Wire__Type)view->type;
+    operand->view.groups = view->groups;
+    operand->view.rows = view->rows;
+    operand->view.cols = view->cols;
+    operand->view.group_stride = view->group_stride;
+    operand->view.row_stride = view->row_stride;
+    operand->view.col_stride = view->col_stride;
+}
+
 /* Measuring costs as much as packing, which matters for a problem. Staging may move any place. */
 void request_measure(struct request *request)
 {
@@ -103,15 +114,14 @@ void request_release(struct gemmd *connection, uint64_t handle, enum request_tur
     session_submit(connection->session, request, turn);
 }
 
-struct request *request_failed_write(struct gemmd *connection, uint64_t tensor)
+struct request *request_failed_write(struct gemmd *connection, const struct operand *written)
 {
     struct request *request = create_essential(connection);
     if (!request)
         return NULL;
     struct operand *d = request_add_operand(request);
-    d->place.base_case = GEMMD__WIRE__PLACE__BASE_HANDLE;
-    d->place.handle = tensor;
-    d->view.rows = d->view.cols = 1;
+    d->view = written->view;
+    d->place = written->place;
     d->view.place = &d->place;
     Gemmd__Wire__Problem *problem = request_set_body(request, problem, PROBLEM);
     problem->d = &d->view;

@@ -8,6 +8,7 @@
 #include "proto/wire/gemmd.pb-c.h"
 
 struct gemmd;
+struct gemmd_view;
 struct request;
 
 enum {
@@ -62,8 +63,8 @@ struct request {
         Gemmd__Wire__SetRemove set_remove;
         Gemmd__Wire__Release release;
     } body;
-    size_t envelope_bytes;   /* No less than it takes in an envelope. */
-    uint64_t written_tensor; /* The daemon's handle of an anonymous tensor that it writes, or 0. */
+    size_t envelope_bytes;         /* No less than it takes in an envelope. */
+    const struct operand *written; /* What it writes of an anonymous tensor, or NULL. */
     bool eager, cancelled;
 
     uint64_t input_bytes, credit_bytes, sent_bytes;
@@ -90,6 +91,9 @@ void request_free_spares(struct gemmd *connection);
 /* The next operand, empty and with no place. */
 struct operand *request_add_operand(struct request *request);
 
+/* Gives it the type, shape and strides of the caller's view. */
+void operand_describe(struct operand *operand, const struct gemmd_view *view);
+
 /* Sets `envelope_bytes`, once the body is complete. */
 void request_measure(struct request *request);
 
@@ -100,7 +104,7 @@ void request_end(struct request *request, const struct error *error);
 void request_release(struct gemmd *connection, uint64_t handle, enum request_turn turn);
 
 /* For a write that the daemon will never see: makes a withdrawn problem, so that it marks
- * the tensor as failed all the same. NULL without memory, which fails the session. */
-struct request *request_failed_write(struct gemmd *connection, uint64_t tensor);
+ * that part of the tensor as failed all the same. NULL without memory, which fails the session. */
+struct request *request_failed_write(struct gemmd *connection, const struct operand *written);
 
 #endif

@@ -61,8 +61,7 @@ static void cancel_queued(struct session *session, struct request *request)
 {
     static const struct error cancelled = {STATUS_CANCELLED, "cancelled before it was sent"};
     struct request *marker =
-        request->written_tensor ? request_failed_write(request->connection, request->written_tensor)
-                                : NULL;
+        request->written ? request_failed_write(request->connection, request->written) : NULL;
     if (marker) {
         request_measure(marker);
         list_append(&request->node, &marker->node);

@@ -28,19 +28,36 @@ void tensor_place(struct request *request, struct operand *operand, const struct
     operand->place.member = tensor->member;
     operand->place.offset_bytes = offset_bytes;
     if (access == ACCESS_WRITE && !tensor->resident->is_set)
-        request->written_tensor = tensor->resident->handle;
+        request->written = operand;
 }
 
-void tensor_fail_write(struct gemmd *connection, gemmd_tensor tensor)
+/* The daemon takes a view that makes no sense as the whole tensor. */
+void tensor_fail_write(struct gemmd *connection, const gemmd_view *view)
 {
     struct error ignored;
     struct handle handle;
-    if (handle_find(connection, HANDLE_TENSOR, tensor, &handle, &ignored) ||
+    if (handle_find(connection, HANDLE_TENSOR, view->tensor, &handle, &ignored) ||
         handle.resident->is_set || handle.resident->generation != connection->generation)
         return;
-    struct request *request = request_failed_write(connection, handle.resident->handle);
+    struct operand written = {.view = GEMMD__WIRE__VIEW__INIT, .place = GEMMD__WIRE__PLACE__INIT};
+    operand_describe(&written, view);
+    written.place.base_case = GEMMD__WIRE__PLACE__BASE_HANDLE;
+    written.place.handle = handle.resident->handle;
+    written.place.offset_bytes =
+        least((uint64_t)view->offset, LIMIT_SPAN) * element_size((enum element)view->type);
+    struct request *request = request_failed_write(connection, &written);
     if (request)
         session_submit(connection->session, request, REQUEST_LAST);
+}
+
+static gemmd_view bytes_view(gemmd_tensor tensor, uint64_t offset_bytes, uint64_t size_bytes)
+{
+    return (gemmd_view){.type = GEMMD_UINT8,
+                        .rows = 1,
+                        .cols = (int64_t)size_bytes,
+                        .col_stride = 1,
+                        .tensor = tensor,
+                        .offset = (int64_t)offset_bytes};
 }
 
 /* Waits until a request on the tensor can be made in the session of `generation`. */
@@ -89,6 +106,8 @@ static enum status fill_piece(struct request *request, const struct transfer *tr
         write->tensor = &resident->place;
         write->from = &host->place;
         write->size_bytes = size_bytes;
+        const gemmd_view range = bytes_view(transfer->tensor, 0, size_bytes);
+        operand_describe(resident, &range); /* In case it is cancelled before it is sent. */
     } else {
         Gemmd__Wire__TensorRead *read = request_set_body(request, tensor_read, TENSOR_READ);
         read->tensor = &resident->place;
@@ -132,8 +151,10 @@ static enum status run_transfer(struct gemmd *connection, const struct transfer 
     if (check_transfer(connection, transfer, error) ||
         add_pieces(connection, call, transfer, error)) {
         call_fail(call, 0, error);
+        const gemmd_view range =
+            bytes_view(transfer->tensor, transfer->offset_bytes, transfer->size_bytes);
         if (transfer->access == ACCESS_WRITE)
-            tensor_fail_write(connection, transfer->tensor);
+            tensor_fail_write(connection, &range);
     }
     return call_finish(call, handle, error);
 }

@@ -13,7 +13,7 @@ void tensor_place(struct request *request, struct operand *operand, const struct
                   uint64_t offset_bytes, enum access access);
 
 /* For a write that the library refuses itself: later reads fail, as if the daemon had refused it.
- * Does nothing unless `tensor` is a writable tensor of the present session. */
-void tensor_fail_write(struct gemmd *connection, gemmd_tensor tensor);
+ * Does nothing unless `view` is in a writable tensor of the present session. */
+void tensor_fail_write(struct gemmd *connection, const gemmd_view *view);
 
 #endif

@@ -212,6 +212,10 @@ void decode_request(const Gemmd__Wire__Request *message, struct arena *arena,
     if (message->body_case) /* Every body is a message, at the same place. */
         decode_check_known(&message->problem->base, refusal);
     decode_check_known(&message->base, refusal);
+    /* Sizing a message is slow, and only one with a list in it can be large. */
+    if (request->kind == REQUEST_SET_PUT ||
+        (request->kind == REQUEST_PROBLEM && request->problem.b_count))
+        request->encoded_bytes = (uint32_t)protobuf_c_message_get_packed_size(&message->base);
     request->refusal = refusal->status ? refusal : NULL;
 }
 

@@ -217,11 +217,6 @@ static bool serve(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope
         decode_request(message, &link->links->arena, &decoded);
         if (decode_check_known(&envelope->base, &decoded.refusal))
             decoded.request.refusal = &decoded.refusal;
-        /* Sizing a message is slow, and only one with a list in it can be large. */
-        const enum request_kind kind = decoded.request.kind;
-        if (kind == REQUEST_SET_PUT || (kind == REQUEST_PROBLEM && decoded.request.problem.b_count))
-            decoded.request.encoded_bytes =
-                (uint32_t)protobuf_c_message_get_packed_size(&message->base);
         decoded.request.payload = payload;
         dispatch_request(link->session, &decoded.request);
         decoded_fini(&decoded);

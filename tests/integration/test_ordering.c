@@ -224,6 +224,28 @@ START_TEST(reads_fail_after_a_failed_write_until_the_next_write)
     chain_check_and_fini(&chain);
 }
 
+START_TEST(a_write_that_the_library_refused_is_mended_by_making_it_again)
+{
+    gemmd *connection = connection_open(&shared_daemon, _i);
+    float values[4] = {3};
+    gemmd_problem problem = GEMMD_PROBLEM_INIT;
+    problem.a = gemmd_matrix(GEMMD_F32, 1, 1, NULL);
+    problem.b = gemmd_matrix(GEMMD_F32, 1, 1, values);
+    problem.d = problem.a;
+    const gemmd_tensor tensor = problem.d.tensor = tensor_of_zeros(connection, GEMMD_F32, 1, 4);
+    problem.d.offset = 1;
+    assert_fails(gemmd_matmul(connection, &problem, 1, NULL), GEMMD_INVALID, "");
+    problem.a.data = values;
+    assert_ok(gemmd_matmul(connection, &problem, 1, NULL));
+
+    assert_fails(gemmd_tensor_write(connection, tensor, 8, NULL, 4, NULL), GEMMD_INVALID, "");
+    assert_fails(gemmd_tensor_read(connection, tensor, 0, values, 4, NULL), GEMMD_DEPENDENCY, "");
+    assert_ok(gemmd_tensor_write(connection, tensor, 8, &(float){5}, 4, NULL));
+    assert_ok(gemmd_tensor_read(connection, tensor, 0, values, sizeof values, NULL));
+    ck_assert_mem_eq(values, ((float[]){0, 9, 5, 0}), sizeof values);
+    gemmd_close(connection);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("ordering");
@@ -232,5 +254,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, layers_chain_within_one_list, 0, TRANSPORT_COUNT);
     tcase_add_loop_test(cases, reads_fail_after_a_failed_write_until_the_next_write, 0,
                         TRANSPORT_COUNT * FAILURE_COUNT);
+    tcase_add_loop_test(cases, a_write_that_the_library_refused_is_mended_by_making_it_again, 0,
+                        TRANSPORT_COUNT);
     return suite;
 }
