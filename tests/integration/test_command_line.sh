@@ -48,6 +48,14 @@ expect 1 "Address already in use" "${second[@]}" --metrics "$(sed -n 's/.*metric
 expect 0 "" gemmctl ping
 stop_daemon
 
+if grep -qs '^0*1 ' /proc/net/if_inet6; then
+    echo "an IPv6 endpoint"
+    start_daemon --insecure --listen 'tcp://[::1]:*'
+    endpoint=$(grep -m 1 -oE 'tcp://\[::1\]:[0-9]+' "$work/log")
+    expect 0 "tenant anonymous" gemmctl ping --endpoint "$endpoint"
+    stop_daemon
+fi
+
 echo "auto says what it chose, and few descriptors mean few sessions"
 : >"$work/log"
 (ulimit -n 512 && exec "${private[@]}") 2>>"$work/log" &
