@@ -38,7 +38,7 @@ struct core_options {
 struct core;
 
 enum status core_create(const struct core_options *options, const struct core_host *host,
-                        struct core **core, struct error *error);
+                        struct core **created, struct error *error);
 
 /* Needs every session closed, and core_is_idle. */
 void core_destroy(struct core *core);

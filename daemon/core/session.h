@@ -49,7 +49,7 @@ struct session_options {
 };
 
 enum status session_open(struct core *core, const struct session_options *options,
-                         struct session **session, struct error *error);
+                         struct session **opened, struct error *error);
 void session_close(struct session *session);
 
 /* For each envelope, before its requests: renews the lease and takes the acknowledgement. */

@@ -40,13 +40,13 @@ enum verdict tensor_allot(struct tensor *tensor, struct tenant *tenant, struct e
 
 bool tensor_enter(struct tensor *tensor, struct access *access, struct task *task, bool writes)
 {
-    const struct access *last =
-        list_item(&tensor->accesses, tensor->accesses.previous, offsetof(struct access, link));
-    if (last && last->task == task)
+    const bool is_alone = list_is_empty(&tensor->accesses);
+    const struct access *last = container_of(tensor->accesses.previous, struct access, link);
+    if (!is_alone && last->task == task)
         return true;
     access->task = task;
     access->writes = writes;
-    access->granted = !last || (!writes && !last->writes && last->granted);
+    access->granted = is_alone || (!writes && !last->writes && last->granted);
     list_append(&tensor->accesses, &access->link);
     return access->granted;
 }

@@ -47,7 +47,7 @@ struct server;
 void server_wake(void *server_pointer);
 
 enum status server_create(uv_loop_t *loop, const struct core_options *options,
-                          const struct server_hooks *hooks, struct server **server,
+                          const struct server_hooks *hooks, struct server **created,
                           struct error *error);
 
 /* Runs the loop until its own handles have closed. Destroy the devices after it. */
