@@ -1,9 +1,9 @@
 #include "client/blas/rule.h"
 
 /* docs/blas.md has the measurements behind these. */
-static const double PROCESSOR_FLOPS_PER_S = 40e9;
+static const double PROCESSOR_FLOPS_PER_S = 30e9;
 static const double DEVICE_FLOPS_PER_S = 40e12;
-static const double TRANSFER_BYTES_PER_S = 3e9;
+static const double TRANSFER_BYTES_PER_S = 4e9;
 static const double ROUND_TRIP_S = 100e-6;
 
 /* A near tie stays local, and leaves the shared device to others. */
@@ -37,7 +37,7 @@ static double expected_daemon_seconds(const struct gemm *gemm)
 
 struct rule rule_initial(int processors)
 {
-    return (struct rule){processors * PROCESSOR_FLOPS_PER_S, 1};
+    return (struct rule){processors * PROCESSOR_FLOPS_PER_S, 1, 0};
 }
 
 bool rule_is_candidate(const struct gemm *gemm)
@@ -62,5 +62,10 @@ void rule_record_local(struct rule *rule, const struct gemm *gemm, double second
 
 void rule_record_daemon(struct rule *rule, const struct gemm *gemm, double seconds)
 {
+    /* The largest call so far pays for making regions, and takes five times as long as its like. */
+    if (gemm_bytes(gemm) > rule->largest_bytes) {
+        rule->largest_bytes = gemm_bytes(gemm);
+        return;
+    }
     move_towards(&rule->daemon_slowness, seconds / expected_daemon_seconds(gemm), LEARNING_RATE);
 }

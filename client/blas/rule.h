@@ -9,6 +9,7 @@
 struct rule {
     double local_flops_per_s; /* In f64; f32 counts as twice as fast. */
     double daemon_slowness;   /* Its times as a multiple of the expected ones. */
+    double largest_bytes;     /* Of the calls offloaded so far. */
 };
 
 /* For a process that may use this many processors. */

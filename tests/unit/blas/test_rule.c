@@ -43,11 +43,23 @@ START_TEST(a_slow_daemon_is_avoided_and_later_tried_again)
     struct rule rule = rule_initial(16);
     struct gemm large = product(8192, 8192, 8192);
     rule_record_daemon(&rule, &large, 20.0);
+    rule_record_daemon(&rule, &large, 20.0);
     int local_calls = 0;
     for (; local_calls < 1000 && !rule_prefers_daemon(&rule, &large); local_calls++)
         rule_record_local(&rule, &large, 2.0);
     ck_assert_int_gt(local_calls, 20);
     ck_assert_int_lt(local_calls, 1000);
+}
+END_TEST
+
+START_TEST(the_first_call_of_a_size_is_not_held_against_the_daemon)
+{
+    struct rule rule = rule_initial(16);
+    struct gemm medium = product(2048, 2048, 2048), large = product(4096, 4096, 4096);
+    rule_record_daemon(&rule, &medium, 0.15);
+    ck_assert(rule_prefers_daemon(&rule, &medium));
+    rule_record_daemon(&rule, &large, 0.48);
+    ck_assert(rule_prefers_daemon(&rule, &large));
 }
 END_TEST
 
@@ -58,6 +70,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, more_processors_keep_more_work);
     tcase_add_test(cases, a_slow_local_blas_is_noticed);
     tcase_add_test(cases, a_slow_daemon_is_avoided_and_later_tried_again);
+    tcase_add_test(cases, the_first_call_of_a_size_is_not_held_against_the_daemon);
     Suite *suite = suite_create("blas rule");
     suite_add_tcase(suite, cases);
     return suite;

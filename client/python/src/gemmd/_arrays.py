@@ -58,10 +58,8 @@ def _torch_in_place(tensor: Any) -> Strided:
     return Strided(element, tuple(tensor.shape), tensor.stride(), tensor.data_ptr(), tensor)
 
 
-def _torch_is_addressable(tensor: Any) -> bool:
-    return bool(
-        tensor.is_cpu and tensor.layout is sys.modules["torch"].strided and not tensor.is_neg()
-    )
+def _torch_is_addressable(tensor: Any) -> Any:
+    return tensor.is_cpu and tensor.layout is sys.modules["torch"].strided and not tensor.is_neg()
 
 
 def _read_torch(tensor: Any) -> Strided:
@@ -86,6 +84,9 @@ def read(value: Any, link: Link) -> Strided:
         return _read_numpy(value)
     if isinstance(value, Tensor):
         return value._on(link)
+    torch = sys.modules.get("torch")
+    if torch and type(value) is torch.Tensor and not value.requires_grad:
+        return _read_torch(value)
     if not is_torch(value):
         return _read_numpy(_as_numpy(value))
     if hasattr(value, "resident"):  # A weight that gemmd.torch has offloaded.
@@ -152,13 +153,15 @@ class Output:
 def _torch_allocator(element: int) -> Any:
     torch = sys.modules["torch"]
     dtype, device = getattr(torch, NAMES[element]), torch.device("cpu")
-    return functools.partial(torch.empty, dtype=dtype, device=device)
+    with torch.inference_mode(False):
+        return torch.empty(0, dtype=dtype, device=device).new_empty
 
 
 def _allocate(shape: Shape, element: int, for_torch: bool) -> Strided:
     if not for_torch:
         return _numpy_in_place(np.empty(shape, DTYPES[element]), element)
-    return _torch_in_place(_torch_allocator(element)(size=shape))
+    tensor = _torch_allocator(element)(shape)
+    return Strided(element, shape, tensor.stride(), tensor.data_ptr(), tensor)
 
 
 def new_output(shape: Shape, element: int, *inputs: Any) -> Output:
