@@ -160,7 +160,7 @@ def _torch_allocator(element: int) -> Any:
 def _allocate(shape: Shape, element: int, for_torch: bool) -> Strided:
     if not for_torch:
         return _numpy_in_place(np.empty(shape, DTYPES[element]), element)
-    tensor = _torch_allocator(element)(shape)
+    tensor = _torch_allocator(element)(size=shape)  # PyTorch parses the keyword sooner.
     return Strided(element, shape, tensor.stride(), tensor.data_ptr(), tensor)
 
 
