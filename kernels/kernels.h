@@ -30,7 +30,7 @@ uint64_t kernels_workspace_bytes(const struct kernels *kernels);
 enum status kernels_multiply(struct kernels *kernels, const struct problem *problems, size_t count,
                              struct error *error);
 
-/* The variants are numbered from 0. Each is a product kernel with one width of tile. */
+/* The variants are numbered from 0. Each is a product kernel with one shape of tile. */
 int kernels_variant_count(void);
 const char *kernels_variant_name(int variant);
 

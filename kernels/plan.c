@@ -8,7 +8,7 @@ enum {
     SLICE_NS = 200000,
     SLICE_STEP = 256, /* The side of the largest tile, which takes two multiprocessors. */
     SHORT_ROWS = 128, /* Problems up to this tall are all planned as if they were this tall. */
-    MEMORY_BYTES_PER_NS = 22 /* For each multiprocessor. */
+    MEMORY_BYTES_PER_NS = 27 /* For each multiprocessor: between an H100 and an H200. */
 };
 
 static bool on_sm90(const struct gpu_model *gpu, const struct problem *problem)
@@ -123,14 +123,27 @@ struct slice_shape plan_slice(const struct gpu_model *gpu, const struct problem 
     return shape;
 }
 
+/* A split costs a second kernel and a pass over its sums, so it pays where a few tiles would each
+ * run long. The figures are the best of a sweep on an H200, and count the bytes of one row's k. */
 uint32_t plan_summation(const struct gpu_model *gpu, const struct problem *problem)
 {
+    enum {
+        UNSPLIT_BYTES = 5120,
+        UNSPLIT_BYTES_PER_TILE = 128,
+        LEAST_SPLIT_BYTES = 1536
+    };
     const int64_t size = (int64_t)element_size(problem->a.type);
-    if (problem->ragged != RAGGED_NONE || problem->a.cols * size <= 8192)
+    if (problem->ragged != RAGGED_NONE || problem->a.cols * size <= UNSPLIT_BYTES)
         return 0;
     const struct slice_shape slice = plan_slice(gpu, problem);
-    const int64_t tiles = cover(slice.rows, 128) * cover(slice.cols, 128);
-    const int64_t splits = smaller(gpu->multiprocessors / tiles, slice.depth * size / 1024);
+    const int64_t tiles = cover(slice.rows, SHORT_ROWS) * cover(slice.cols, 128);
+    if (slice.depth * size <= UNSPLIT_BYTES + UNSPLIT_BYTES_PER_TILE * tiles)
+        return 0;
+
+    /* Past 16 splits, smaller tiles are the cheaper way to more blocks. */
+    const int64_t filling =
+        smaller(gpu->multiprocessors * 6 / 7 / tiles, tiles < 4 ? 64 / tiles : 16);
+    const int64_t splits = smaller(filling, slice.depth * size / LEAST_SPLIT_BYTES);
     if (splits < 3)
         return 0;
     return (uint32_t)(cover(cover(slice.depth, splits), SPLIT_DEPTH_STEP) * SPLIT_DEPTH_STEP);

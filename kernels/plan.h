@@ -8,7 +8,7 @@
 
 struct gpu_model {
     int multiprocessors;
-    int64_t l2_bytes;
+    int quads;   /* The clusters of four blocks that fit at once, which may leave some idle. */
     bool hopper; /* The sm90 kernels run here; otherwise the portable ones take everything. */
 };
 
@@ -16,8 +16,8 @@ struct gpu_model {
 struct layout_rule plan_layout(const struct gpu_model *gpu, const struct problem *problem,
                                enum operand operand);
 
-/* The value for problem->summation, from the types and m, n and k alone. Short problems on one B
- * should get one value, since only equal values are stacked. */
+/* The value for problem->summation, from the types and m, n and k alone. It is the depth of one
+ * split of k, or 0. Problems of up to 128 rows on one B get one value, so they can be stacked. */
 uint32_t plan_summation(const struct gpu_model *gpu, const struct problem *problem);
 
 /* How to cut a long problem into whole waves of about 200 µs, from the types and shape alone. A

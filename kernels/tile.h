@@ -57,7 +57,7 @@ TILE_FUNCTION int32_t tile_task(const struct task_table *table, int32_t low, int
  * answer is often 0 or the divisor 1. */
 TILE_FUNCTION int32_t tile_divide(int32_t a, int32_t b)
 {
-    return a < b ? 0 : b == 1 ? a : (int32_t)((uint32_t)a / (uint32_t)b);
+    return a < b ? 0 : b <= 1 ? a : (int32_t)((uint32_t)a / (uint32_t)b);
 }
 
 /* A strip is a row of tiles. */

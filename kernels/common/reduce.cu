@@ -29,23 +29,15 @@ template <typename Sum> __host__ __device__ int words_in_row(const task &task)
     return tile_cover(task.n, word<Sum>::length);
 }
 
-template <typename Sum> __device__ void reduce_word(const task &task, int index)
+template <typename Sum>
+__device__ __forceinline__ word<Sum> add_splits(const Sum *first, int64_t stride, int splits)
 {
-    const int row = index / words_in_row<Sum>(task);
-    const int col = index % words_in_row<Sum>(task) * word<Sum>::length;
-    const int splits = tile_cover(task.k, task.split_depth);
-    const Sum *first = static_cast<const Sum *>(task.a.data) + row * task.a.row_stride + col;
-    launch_wait();
-    if (row >= task.m)
-        return;
-
     word<Sum> total = {};
     for (int done = 0; done < splits; done += LOADS_IN_FLIGHT) {
         word<Sum> parts[LOADS_IN_FLIGHT];
         epilogue::for_each<LOADS_IN_FLIGHT>([&](int i) {
             if (done + i < splits)
-                parts[i] =
-                    *reinterpret_cast<const word<Sum> *>(first + (done + i) * task.a.group_stride);
+                parts[i] = *reinterpret_cast<const word<Sum> *>(first + (done + i) * stride);
         });
         epilogue::for_each<LOADS_IN_FLIGHT>([&](int i) {
             if (done + i < splits)
@@ -53,9 +45,28 @@ template <typename Sum> __device__ void reduce_word(const task &task, int index)
                     [&](int j) { total.sums[j] = epilogue::add(total.sums[j], parts[i].sums[j]); });
         });
     }
+    return total;
+}
+
+template <typename Sum> __device__ void reduce_word(const task &task, int index)
+{
+    const int row = index / words_in_row<Sum>(task);
+    const int col = index % words_in_row<Sum>(task) * word<Sum>::length;
+    const int splits = tile_cover(task.k, task.split_depth);
+    const Sum *first = static_cast<const Sum *>(task.a.data) + row * task.a.row_stride + col;
     tile whole = {};
     whole.depth = task.k;
-    epilogue_run(task, whole, {0, row, col, 0, 1, task.n - col}, total.sums);
+
+    /* The first pass has no elements. It fetches the code and the task while the product runs. */
+    launch_next();
+#pragma unroll 1
+    for (int pass = 0; pass < 2; pass++) {
+        const bool real = pass == 1 && row < task.m;
+        if (pass == 1)
+            launch_wait();
+        word<Sum> total = add_splits(first, task.a.group_stride, real ? splits : 0);
+        epilogue_run(task, whole, {0, row, col, 0, 1, real ? task.n - col : 0}, total.sums);
+    }
 }
 
 __global__ __launch_bounds__(THREADS) void reduce(const __grid_constant__ reduce_request request)

@@ -13,16 +13,18 @@
 /* The sm90 kernels come first, both among kernels and among variants. */
 enum {
     KERNEL_COUNT = SM90_INPUT_COUNT + PORTABLE_VARIANT_COUNT,
-    SM90_VARIANT_COUNT = SM90_INPUT_COUNT * SM90_WIDTH_COUNT,
+    SM90_VARIANT_COUNT = SM90_INPUT_COUNT * SM90_SHAPE_COUNT,
     VARIANT_COUNT = SM90_VARIANT_COUNT + PORTABLE_VARIANT_COUNT,
     CUT_STEP = 128 /* A cut here keeps every operand aligned. */
 };
 
-#define ALL_WIDTHS(name) name "-256", name "-128", name "-64"
+/* In the order of sm90_shapes: a block's columns, then the blocks down and across a cluster. */
+#define ALL_SHAPES(name)                                                                           \
+    name "-128", name "-64", name "-128-1x2", name "-128-2x1", name "-128-4x1", name "-64-1x4"
 
 static const char *const sm90_names[SM90_VARIANT_COUNT] = {
-    ALL_WIDTHS("sm90-bf16"), ALL_WIDTHS("sm90-f16"),  ALL_WIDTHS("sm90-fp8"),
-    ALL_WIDTHS("sm90-int8"), ALL_WIDTHS("sm90-tf32"),
+    ALL_SHAPES("sm90-bf16"), ALL_SHAPES("sm90-f16"),  ALL_SHAPES("sm90-fp8"),
+    ALL_SHAPES("sm90-int8"), ALL_SHAPES("sm90-tf32"),
 };
 
 struct kernels {
@@ -43,7 +45,7 @@ static int prepare(struct kernels *kernels, struct CUstream_st *stream, bool por
         result = (int)cudaGetDeviceProperties(&properties, device);
     if (result)
         return result;
-    kernels->gpu = (struct gpu_model){properties.multiProcessorCount, properties.l2CacheSize,
+    kernels->gpu = (struct gpu_model){properties.multiProcessorCount, 0,
                                       !portable && properties.major == 9 && properties.minor == 0};
 
     int (*const loaders[])(void) = {portable_load, scan_load, reduce_load, upload_load};
@@ -51,6 +53,8 @@ static int prepare(struct kernels *kernels, struct CUstream_st *stream, bool por
         result = loaders[i]();
     if (!result && kernels->gpu.hopper)
         result = sm90_load();
+    if (!result && kernels->gpu.hopper)
+        result = sm90_count_clusters(SM90_MAX_CLUSTER, &kernels->gpu.quads);
     if (!result && kernels->gpu.hopper)
         result = map_encoder_create(&kernels->encoder);
 
@@ -111,13 +115,13 @@ static int choose_kernel(const struct kernels *kernels, const struct problem *pr
 static int start_sm90(struct kernels *kernels, enum sm90_input input)
 {
     struct launch *launch = &kernels->launch;
-    const int first_variant = (int)input * SM90_WIDTH_COUNT;
+    const int first_variant = (int)input * SM90_SHAPE_COUNT;
     const int forced = kernels->forced_variant - first_variant;
     const struct sm90_tiling tiling =
-        forced >= 0 && forced < SM90_WIDTH_COUNT
+        forced >= 0 && forced < SM90_SHAPE_COUNT
             ? (struct sm90_tiling){forced, SM90_MAX_ROWS}
             : sm90_choose(&kernels->gpu, launch->tasks, launch->task_count);
-    kernels->launches[first_variant + (int)tiling.width]++;
+    kernels->launches[first_variant + tiling.shape]++;
     return launch_sm90(launch, &kernels->gpu, kernels->encoder, input, tiling);
 }
 
@@ -242,7 +246,7 @@ bool kernels_variant_takes(const struct kernels *kernels, int variant,
 {
     const int kernel = choose_kernel(kernels, problem);
     if (variant < SM90_VARIANT_COUNT)
-        return kernel == variant / SM90_WIDTH_COUNT;
+        return kernel == variant / SM90_SHAPE_COUNT;
     return kernel >= SM90_INPUT_COUNT && portable_takes(variant - SM90_VARIANT_COUNT, problem);
 }
 

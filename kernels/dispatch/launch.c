@@ -194,7 +194,8 @@ int launch_sm90(struct launch *launch, const struct gpu_model *gpu, struct map_e
     parameters.tickets = launch->workspace->tickets;
     parameters.task_count = launch->task_count;
     parameters.tile_count = order_tasks(launch, order);
-    parameters.paired = tiling.width == SM90_PAIR;
+    parameters.cluster = sm90_shapes[tiling.shape];
+    const int32_t shift = parameters.cluster.across + parameters.cluster.down;
     for (int32_t i = 0; table && i < launch->task_count; i++)
         memcpy(parameters.inline_table + i * sizeof(int32_t), &order[i]->first_tile,
                sizeof(int32_t));
@@ -203,14 +204,12 @@ int launch_sm90(struct launch *launch, const struct gpu_model *gpu, struct map_e
 
     /* Lists of small problems are bound by memory, so they can spare a multiprocessor on which the
      * next launch's table is uploaded meanwhile. */
-    const int32_t spare =
-        table && !parameters.paired && parameters.tile_count > 2 * gpu->multiprocessors;
+    const int32_t spare = table && shift == 0 && parameters.tile_count > 2 * gpu->multiprocessors;
     const int32_t workers =
-        tile_min(sm90_workers(gpu, tiling.width) - spare, parameters.tile_count);
+        tile_min(sm90_workers(gpu, tiling.shape) - spare, parameters.tile_count);
     if (!result)
         result = lead_in(launch, table, size_bytes);
     if (!result)
-        result = sm90_start(input, &parameters, workers << parameters.paired,
-                            launch->workspace->on.stream);
+        result = sm90_start(input, &parameters, workers << shift, launch->workspace->on.stream);
     return result ? result : lead_out(launch, table);
 }

@@ -35,22 +35,28 @@ static bool is_plain(const struct task *task)
             task->activation == ACTIVATION_NONE);
 }
 
-static struct sm90_boxes choose_a_boxes(const struct task *task, bool paired)
+static int32_t round_up(int32_t count, int32_t step)
 {
-    const bool transposed = task->a.col_stride != 1;
-    int32_t lines = paired ? task->tile_rows / 2 : task->tile_rows;
-    if (transposed)
-        lines = SM90_PANEL;
-    else if (task->ragged == RAGGED_M)
-        lines = tile_min(task->tile_rows, RAGGED_BOX_ROWS);
-    return (struct sm90_boxes){(uint16_t)lines, transposed, task->ragged != RAGGED_K};
+    return (count + step - 1) & -step;
 }
 
-static struct sm90_boxes choose_b_boxes(const struct task *task, int32_t block_cols)
+/* A box is whole groups of the 8 lines that the swizzle mixes. */
+static struct sm90_boxes choose_a_boxes(const struct sm90_task *entry, struct sm90_cluster cluster)
+{
+    const bool transposed = entry->task.a.col_stride != 1;
+    int32_t lines = round_up(entry->block_rows >> cluster.across, 8);
+    if (transposed)
+        lines = SM90_PANEL;
+    else if (entry->task.ragged == RAGGED_M)
+        lines = tile_min(entry->block_rows, RAGGED_BOX_ROWS);
+    return (struct sm90_boxes){(uint16_t)lines, transposed, entry->task.ragged != RAGGED_K};
+}
+
+static struct sm90_boxes choose_b_boxes(const struct task *task, struct sm90_cluster cluster)
 {
     const bool transposed = task->b.row_stride != 1;
-    return (struct sm90_boxes){(uint16_t)(transposed ? SM90_PANEL : block_cols), transposed,
-                               task->ragged == RAGGED_NONE};
+    const int32_t lines = transposed ? SM90_PANEL : cluster.block_cols >> cluster.down;
+    return (struct sm90_boxes){(uint16_t)lines, transposed, task->ragged == RAGGED_NONE};
 }
 
 static size_t tasks_bytes(int32_t count)
@@ -86,27 +92,27 @@ int sm90_table_write(struct map_encoder *encoder, const struct task *const *task
                      struct sm90_launch *launch)
 {
     int result = 0;
-    const int32_t block_cols = tile_min(tasks[0]->tile_cols, SM90_BLOCK_COLS);
     int32_t stage_rows = 0;
     size_t used = tasks_bytes(launch->task_count);
     for (int32_t i = 0; i < launch->task_count && !result; i++) {
         struct sm90_task *entry = (struct sm90_task *)table + i;
         entry->task = *tasks[i];
         entry->maps_offset = (int32_t)used;
-        entry->a_boxes = choose_a_boxes(tasks[i], launch->paired);
-        entry->b_boxes = choose_b_boxes(tasks[i], block_cols);
+        entry->block_rows =
+            (uint16_t)round_up(tasks[i]->tile_rows >> launch->cluster.down, TILE_ROW_STEP);
+        entry->a_boxes = choose_a_boxes(entry, launch->cluster);
+        entry->b_boxes = choose_b_boxes(tasks[i], launch->cluster);
         entry->plain = is_plain(tasks[i]);
         entry->output = (uint8_t)choose_output(tasks[i]);
         result = write_maps(encoder, entry, table + used);
         used += maps_bytes(entry->output);
 
         const int32_t rows =
-            tile_cover(tasks[i]->tile_rows, entry->a_boxes.lines) * entry->a_boxes.lines;
+            tile_cover(entry->block_rows, entry->a_boxes.lines) * entry->a_boxes.lines;
         stage_rows = rows > stage_rows ? rows : stage_rows;
     }
 
-    launch->a_offset = block_cols * SM90_LINE_BYTES;
-    launch->stage_bytes = launch->a_offset + stage_rows * SM90_LINE_BYTES;
+    launch->stage_bytes = (launch->cluster.block_cols + stage_rows) * SM90_LINE_BYTES;
     launch->stages = tile_min(SM90_RING_BYTES / launch->stage_bytes, SM90_MAX_STAGES);
     return result;
 }

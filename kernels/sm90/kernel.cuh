@@ -9,9 +9,12 @@
 namespace sm90
 {
 
+/* A promoted loop has no registers to spare for held rows. */
+template <typename Input> using writer_for = panel_writer<!Input::promoted>;
+
 template <typename Input>
 SM90_FUNCTION void compute_panel(const work &work, int consumer, int count, ring_reader &ring,
-                                 panel_writer &writer)
+                                 writer_for<Input> &writer)
 {
     thread_sums sums;
     if (Input::promoted || count == 0)
@@ -19,34 +22,31 @@ SM90_FUNCTION void compute_panel(const work &work, int consumer, int count, ring
 
     /* The consumers pause for their held rows at different stages, so one keeps the cores busy. */
     const int loop = uniform(loop_of<Input>(work));
-    int first = 0, end = !Input::promoted && writer.holds_rows() ? min(count, 2 + consumer) : count;
+    int first = 0;
 #pragma unroll 1
     do {
+        const int end = writer.holds_rows() ? min(count, 2 + consumer) : count;
         if (first < end)
             sum_stages<Input>(loop, ring, sums, first, end);
-        if (!Input::promoted)
-            writer.flush();
+        writer.flush();
         first = end;
-        end = count;
-    } while (first < end);
+    } while (!Input::promoted && first < count);
 
     write_tile<typename Input::sum>(work, consumer, sums, writer);
-    if (Input::promoted) /* Its loop has no registers to spare. */
-        writer.flush();
 }
 
 template <typename Input>
 SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int consumer)
 {
     ring_reader ring(launch, shared, consumer);
-    panel_writer writer(table_of(launch), address_of(shared.staging[consumer]), consumer);
+    writer_for<Input> writer(table_of(launch), address_of(shared.staging[consumer]), consumer);
     launch_wait();
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
         if (uniform(work.last))
             break;
         const int count = uniform(tile_cover(work.tile.depth, stage_depth<Input>));
-        if (uniform(work.tile.cols > consumer * SM90_PANEL)) {
+        if (uniform(work.tile.rows > 0 && work.tile.cols > consumer * SM90_PANEL)) {
             compute_panel<Input>(work, consumer, count, ring, writer);
         } else {
 #pragma unroll 1
@@ -58,8 +58,7 @@ SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int
         }
         barrier_arrive(address_of(&shared.retired[slot.index]));
     }
-    if (!Input::promoted)
-        writer.flush();
+    writer.flush();
     writer.drain();
 }
 
@@ -74,12 +73,12 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     if (warp == 3)
         prefetch_line(launch.inline_table + lane_index() * 64);
     if (elect_lane())
-        shared_init(shared, warp, launch.paired);
+        shared_init(shared, warp, 1 << cluster_shift(launch));
     __syncthreads();
 
-    /* The blocks of a pair wait until each other's barriers exist; the scheduler does so last, as
-     * it can find the first tile without them. */
-    if (launch.paired) {
+    /* The blocks of a cluster wait until each other's barriers exist; the scheduler does so last,
+     * as it can find the first tile without them. */
+    if (cluster_shift(launch)) {
         cluster_arrive();
         if (warp != 0)
             cluster_wait();
@@ -98,9 +97,9 @@ __global__ __launch_bounds__(BLOCK_THREADS,
         consume<Input>(launch, shared, warp / 4 - 1);
     }
 
-    /* A block stays until its partner has stopped writing to its barriers. */
+    /* A block stays until the others have stopped writing to its barriers. */
     __syncwarp();
-    if (launch.paired) {
+    if (cluster_shift(launch)) {
         cluster_arrive();
         cluster_wait();
     }

@@ -31,7 +31,7 @@ static __global__ void dump_box(const __grid_constant__ box_request request)
         barrier_init(address_of(&loaded), 1);
         barrier_publish_init();
         barrier_arrive_expecting(address_of(&loaded), sizeof box);
-        tma_load<true, LOAD_PLAIN>(address_of(box), request.map, {}, address_of(&loaded));
+        tma_load<true, LOAD_PLAIN>(address_of(box), request.map, {}, address_of(&loaded), 0);
     }
     __syncthreads();
     barrier_wait(address_of(&loaded), 0);
@@ -52,10 +52,20 @@ int sm90_load(void)
     return cudaSuccess;
 }
 
+int sm90_count_clusters(int blocks, int *count)
+{
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributeClusterDimension;
+    attribute.val.clusterDim = {unsigned(blocks), 1, 1};
+    const cudaLaunchConfig_t config = {
+        unsigned(blocks), sm90::BLOCK_THREADS, sizeof(sm90::shared_memory), nullptr, &attribute, 1};
+    return cudaOccupancyMaxActiveClusters(count, sm90_bf16_kernel, &config);
+}
+
 int sm90_start(sm90_input input, const sm90_launch *launch, int blocks, cudaStream_t stream)
 {
     const launch_shape shape = {unsigned(blocks), sm90::BLOCK_THREADS, sizeof(sm90::shared_memory),
-                                launch->paired ? 2u : 1u, true};
+                                1u << (launch->cluster.across + launch->cluster.down), true};
     return launch_kernel(*sm90::kernels[input], shape, stream, *launch);
 }
 

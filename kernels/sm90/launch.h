@@ -10,6 +10,9 @@ struct CUstream_st;
 /* Readies every kernel on the current device. */
 int sm90_load(void);
 
+/* How many clusters of this many blocks can run at once. */
+int sm90_count_clusters(int blocks, int *count);
+
 int sm90_start(enum sm90_input input, const struct sm90_launch *launch, int blocks,
                struct CUstream_st *stream);
 

@@ -20,11 +20,11 @@ class ring_reader
     SM90_FUNCTION ring_reader(const sm90_launch &launch, shared_memory &shared, int consumer)
         : launch(launch), shared(shared),
           b_place(wgmma_place(address_of(shared.ring) + consumer * SM90_PANEL_BYTES)),
-          a_place(wgmma_place(address_of(shared.ring) + launch.a_offset)),
-          consumed(address_of(shared.consumed))
+          a_place(wgmma_place(address_of(shared.ring) + a_offset(launch))),
+          tells(lane_index() < 1 << cluster_shift(launch)), consumed(address_of(shared.consumed))
     {
-        if (launch.paired)
-            consumed = cluster_address(consumed, lane_index() & 1);
+        if (cluster_shift(launch))
+            consumed = cluster_address(consumed, tells ? lane_index() : 0);
     }
 
     /* Waits for the next stage, and returns its index. */
@@ -36,10 +36,10 @@ class ring_reader
         return index;
     }
 
-    /* Lane r tells block r, since both producers of a pair write to this block's stage. */
+    /* Lane r tells block r, since any producer of the cluster may write to this block's stage. */
     SM90_FUNCTION void release(int index) const
     {
-        if (lane_index() <= int(launch.paired))
+        if (tells)
             barrier_arrive_cluster(consumed + index * sizeof(uint64_t));
     }
 
@@ -63,6 +63,7 @@ class ring_reader
     const sm90_launch &launch;
     shared_memory &shared;
     const uint32_t b_place, a_place;
+    const bool tells;
     uint32_t consumed;
     cursor stage;
 };
@@ -101,20 +102,21 @@ SM90_FUNCTION void promote(ring_reader &ring, thread_sums &sums, int index)
             __fadd_rn(__uint_as_float(sums[Top / 2 + i]), __uint_as_float(part[i])));
 }
 
-/* There are registers for the partial sums of half the tallest tile. While one consumer adds, the
- * other has the tensor cores. */
+/* There are registers for the partial sums of half the tallest tile. The halves are equal, or
+ * ptxas spills; rows past the tile's end only reach sums that are never stored. While one consumer
+ * adds, the other has the tensor cores. */
 template <typename Form, int Rows>
 SM90_FUNCTION void sum_promoted(ring_reader &ring, thread_sums &sums, int first, int end)
 {
-    constexpr int half = SM90_MAX_ROWS / 2;
+    constexpr int half = (Rows / TILE_ROW_STEP + 1) / 2 * TILE_ROW_STEP;
 #pragma unroll 1
     for (int i = first; i < end; i++) {
         const int index = ring.take();
-        if constexpr (Rows <= half) {
+        if constexpr (Rows <= SM90_MAX_ROWS / 2) {
             promote<Form, Rows, 0, true>(ring, sums, index);
         } else {
             promote<Form, half, 0, false>(ring, sums, index);
-            promote<Form, Rows - half, half, true>(ring, sums, index);
+            promote<Form, half, half, true>(ring, sums, index);
         }
     }
 }

@@ -163,9 +163,9 @@ SM90_FUNCTION void write_direct(const work &work, const fragment &at, Source bit
 }
 
 /* Stores a consumer's panel by TMA, in pieces of 32 registers from each thread: 128 rows of 16-bit
- * elements, or 64 rows of 32-bit ones. Staging has room for one piece. The last piece of several
+ * elements, or 64 rows of 32-bit ones. Staging has room for one piece. With `Holds`, the last piece
  * stays in registers until `flush`, so the next tile's loop hides the wait for the one before. */
-class panel_writer
+template <bool Holds> class panel_writer
 {
   public:
     SM90_FUNCTION panel_writer(const uint8_t *table, uint32_t staging, int consumer)
@@ -175,7 +175,7 @@ class panel_writer
 
     SM90_FUNCTION bool holds_rows() const
     {
-        return rows > 0;
+        return Holds && rows > 0;
     }
 
     template <int Count> SM90_FUNCTION void write(const work &work, const uint32_t (&words)[Count])
@@ -186,11 +186,12 @@ class panel_writer
         row = uniform(work.tile.row);
         rows = uniform(work.tile.rows);
         wide = Count == THREAD_SUMS;
-        for_each<Count / PIECE - 1>([&](int piece) {
-            if (holds_rows())
+        for_each<Count / PIECE - Holds>([&](int piece) {
+            if (rows > 0)
                 store(words + piece * PIECE);
         });
-        for_each<PIECE>([&](int i) { held[i] = words[Count - PIECE + i]; });
+        if (Holds)
+            for_each<PIECE>([&](int i) { held[i] = words[Count - PIECE + i]; });
     }
 
     SM90_FUNCTION void flush()
@@ -272,9 +273,8 @@ class panel_writer
     }
 };
 
-template <typename Sum>
-SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
-                              panel_writer &writer)
+template <typename Sum, typename Writer>
+SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums, Writer &writer)
 {
     const fragment at(work.tile, consumer);
     const int type = work.entry.task.d_type;

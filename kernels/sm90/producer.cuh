@@ -1,6 +1,6 @@
 /* The two producers, one warp for each operand, which fill the ring of stages by TMA. A stage is
- * B's panels, then A's rows. In a pair, each block loads its own B, and every other box of A for
- * both.
+ * B's panels, then A's rows. Blocks that need the same lines take turns with the boxes, and each
+ * loads for all of them.
  *
  * A small tile's stage is due every 100 ns. So the whole warp runs the loop, on values that the
  * compiler knows to be uniform, and every choice is made outside it. */
@@ -44,7 +44,9 @@ SM90_FUNCTION box_walk walk_boxes(const sm90_launch &launch, const work &work)
     const tile &tile = work.tile;
     const sm90_boxes &shape = IsA ? work.entry.a_boxes : work.entry.b_boxes;
     const int box_lines = uniform(int(shape.lines));
-    const int shared_out = IsA && launch.paired, rank = shared_out ? cluster_rank() : 0;
+    const int2 place = cluster_place(launch);
+    const int sharing = IsA ? launch.cluster.across : launch.cluster.down,
+              rank = IsA ? place.x : place.y;
     const int all_boxes = uniform(IsA ? work.a_box_count : work.b_box_count);
     const int line = uniform(IsA ? tile.row : tile.col) + rank * box_lines;
     const int k = uniform(tile.k_start), k_depth = uniform(tile.depth);
@@ -54,10 +56,10 @@ SM90_FUNCTION box_walk walk_boxes(const sm90_launch &launch, const work &work)
     box_walk walk;
     walk.map = table_of(launch) + uniform(work.entry.maps_offset) + (IsA ? 0 : SM90_MAP_BYTES);
     walk.stages = tile_cover(k_depth, depth);
-    walk.boxes = (all_boxes + shared_out - rank) >> shared_out;
+    walk.boxes = (all_boxes + (1 << sharing) - 1 - rank) >> sharing;
     walk.stage_bytes = all_boxes * box_lines * SM90_LINE_BYTES;
-    walk.first_byte = (IsA ? launch.a_offset : 0) + rank * box_lines * SM90_LINE_BYTES;
-    walk.box_gap = box_lines << shared_out;
+    walk.first_byte = (IsA ? a_offset(launch) : 0) + rank * box_lines * SM90_LINE_BYTES;
+    walk.box_gap = box_lines << sharing;
     walk.last_shift = 0;
     if (Input::transposable && uniform(work.entry.task.ragged == RAGGED_K)) {
         walk.at = {line, 0, k + depth, 0};
@@ -78,7 +80,7 @@ SM90_FUNCTION box_walk walk_boxes(const sm90_launch &launch, const work &work)
 
 template <bool Flat, load_kind Kind>
 SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared, box_walk walk,
-                               cursor &stage)
+                               uint16_t ranks, cursor &stage)
 {
     const int draw_at = min(walk.stages, DRAW_AHEAD_STAGES);
 #pragma unroll 1
@@ -91,7 +93,7 @@ SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared,
         barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
         if (elect_lane()) {
             if (walk.boxes > 0)
-                tma_load<Flat, Kind>(to, walk.map, at, loaded);
+                tma_load<Flat, Kind>(to, walk.map, at, loaded, ranks);
             barrier_arrive_expecting(loaded, walk.stage_bytes);
             if (left == draw_at)
                 barrier_arrive(address_of(&shared.wanted));
@@ -102,7 +104,7 @@ SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared,
             at.y += walk.box_step.y;
             to += walk.box_gap * SM90_LINE_BYTES;
             if (elect_lane())
-                tma_load<Flat, Kind>(to, walk.map, at, loaded);
+                tma_load<Flat, Kind>(to, walk.map, at, loaded, ranks);
         }
         walk.at.x += walk.stage_step.x;
         walk.at.y += walk.stage_step.y;
@@ -111,32 +113,49 @@ SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared,
     }
 }
 
+/* The blocks that need this one's rows of A, or its columns of B, as bits. */
+template <bool IsA> SM90_FUNCTION uint16_t find_sharers(const sm90_launch &launch)
+{
+    const int2 place = cluster_place(launch);
+    const int row_length = 1 << launch.cluster.across;
+    if (IsA)
+        return uint16_t(((1 << row_length) - 1) << place.y * row_length);
+    int ranks = 0;
+    for (int rank = place.x; rank < 1 << cluster_shift(launch); rank += row_length)
+        ranks |= 1 << rank;
+    return uint16_t(ranks);
+}
+
 template <typename Input, bool IsA>
 SM90_FUNCTION void produce(const sm90_launch &launch, shared_memory &shared)
 {
-    constexpr load_kind special = IsA ? LOAD_FOR_PAIR : LOAD_ONCE;
+    const uint16_t ranks = find_sharers<IsA>(launch);
     cursor stage;
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
         if (uniform(work.last))
             return;
         const box_walk walk = walk_boxes<Input, IsA>(launch, work);
-        const bool flat = uniform((IsA ? work.entry.a_boxes : work.entry.b_boxes).flat);
-        const bool is_special = IsA ? launch.paired : uniform(work.tile.lone);
+        const bool once = !IsA && uniform(work.tile.lone);
         if (walk.stages > 0 && elect_lane())
             map_prefetch(walk.map);
-        launch_wait();
+        const auto load = [&](auto flat) {
+            if (IsA ? launch.cluster.across : launch.cluster.down)
+                load_stages<flat.value, LOAD_SHARED>(launch, shared, walk, ranks, stage);
+            else if (once)
+                load_stages<flat.value, LOAD_ONCE>(launch, shared, walk, ranks, stage);
+            else
+                load_stages<flat.value, LOAD_PLAIN>(launch, shared, walk, ranks, stage);
+        };
+        const bool flat = uniform((IsA ? work.entry.a_boxes : work.entry.b_boxes).flat);
 
+        launch_wait();
         if (walk.stages == 0 && elect_lane())
             barrier_arrive(address_of(&shared.wanted));
-        if (flat && is_special)
-            load_stages<true, special>(launch, shared, walk, stage);
-        else if (flat)
-            load_stages<true, LOAD_PLAIN>(launch, shared, walk, stage);
-        else if (is_special)
-            load_stages<false, special>(launch, shared, walk, stage);
+        if (flat)
+            load(std::true_type());
         else
-            load_stages<false, LOAD_PLAIN>(launch, shared, walk, stage);
+            load(std::false_type());
     }
 }
 

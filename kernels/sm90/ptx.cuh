@@ -150,9 +150,9 @@ SM90_FUNCTION void map_prefetch(const void *map)
 }
 
 enum load_kind {
-    LOAD_PLAIN,
-    LOAD_ONCE,    /* No other block wants the data, so it should be the first to leave L2. */
-    LOAD_FOR_PAIR /* To the same address and barrier in both blocks. */
+    LOAD_PLAIN, /* With no cache hint: even evict_normal slows rows that straddle lines. */
+    LOAD_ONCE,  /* No other block wants the data, so it should be the first to leave L2. */
+    LOAD_SHARED /* To the same address and barrier in each block of `ranks`. */
 };
 
 #define TMA_LOAD(rank, qualifier, coordinates, last)                                               \
@@ -161,7 +161,7 @@ enum load_kind {
                  " [%0], [%1, {" coordinates "}], [%6]" last ";"                                   \
                  :                                                                                 \
                  : "r"(to), "l"(map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(at.w), "r"(barrier),    \
-                   "l"(evict_first)                                                                \
+                   "l"(evict_first), "h"(ranks)                                                    \
                  : "memory")
 
 #define TMA_LOAD_EITHER(qualifier, last)                                                           \
@@ -171,14 +171,14 @@ enum load_kind {
         TMA_LOAD("4d", qualifier, "%2, %3, %4, %5", last)
 
 template <bool Flat, load_kind Kind>
-SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barrier)
+SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barrier, uint16_t ranks)
 {
     uint64_t evict_first = 0;
     if constexpr (Kind == LOAD_ONCE) {
         asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(evict_first));
         TMA_LOAD_EITHER(".L2::cache_hint", ", %7");
-    } else if constexpr (Kind == LOAD_FOR_PAIR) {
-        TMA_LOAD_EITHER(".multicast::cluster", ", 3");
+    } else if constexpr (Kind == LOAD_SHARED) {
+        TMA_LOAD_EITHER(".multicast::cluster", ", %8");
     } else {
         TMA_LOAD_EITHER("", "");
     }

@@ -1,7 +1,7 @@
 /* The scheduler warp: finds the block's next tile and queues it, off the path of the others.
  *
- * A block, or a pair, starts on the tile of its own number and then draws tickets. No block waits
- * for one outside its pair, so a launch ends however few of its blocks are resident at once. */
+ * A cluster starts on the tile of its own number and then draws tickets. No block waits
+ * for one outside its cluster, so a launch ends however few of its blocks are resident at once. */
 #ifndef KERNELS_SM90_SCHEDULER_CUH
 #define KERNELS_SM90_SCHEDULER_CUH
 
@@ -22,11 +22,11 @@ class scheduler
     SM90_FUNCTION void run()
     {
         const bool draws = launch.tile_count > workers();
-        int number = int(blockIdx.x >> launch.paired);
+        int number = int(blockIdx.x >> cluster_shift(launch));
         int wanted_parity = 0;
         for (bool first = true; number < launch.tile_count; first = false) {
             const bool queued = queue_tile(number);
-            if (first && launch.paired)
+            if (first && cluster_shift(launch))
                 cluster_wait();
             if (!draws || (!queued && task_index == launch.task_count - 1))
                 break;
@@ -52,7 +52,7 @@ class scheduler
 
     SM90_FUNCTION int workers() const
     {
-        return int(gridDim.x >> launch.paired);
+        return int(gridDim.x >> cluster_shift(launch));
     }
 
     SM90_FUNCTION const sm90_task *tasks() const
@@ -126,9 +126,26 @@ class scheduler
 
     static SM90_FUNCTION int count_boxes(int lines, int box_lines)
     {
-        return lines <= box_lines       ? lines > 0
-               : lines <= 2 * box_lines ? 2
-                                        : tile_cover(lines, box_lines);
+        return lines > 0 ? tile_divide(lines - 1, box_lines) + 1 : 0;
+    }
+
+    /* Narrows [start, start + length) to its piece number `index`. */
+    static SM90_FUNCTION void narrow(int32_t &start, int32_t &length, int index, int piece)
+    {
+        const int skipped = min(index * piece, length);
+        start += skipped;
+        length = min(length - skipped, piece);
+    }
+
+    SM90_FUNCTION void take_share(tile tile, work &next) const
+    {
+        const int2 place = cluster_place(launch);
+        narrow(tile.col, tile.cols, place.x, launch.cluster.block_cols);
+        narrow(tile.row, tile.rows, place.y, next.entry.block_rows);
+        next.tile = tile;
+        next.a_box_count = count_boxes(tile.rows, next.entry.a_boxes.lines);
+        next.b_box_count = count_boxes(tile.cols, next.entry.b_boxes.lines);
+        next.last = false;
     }
 
     /* False for a tile that ragged sizes left unused. */
@@ -142,15 +159,8 @@ class scheduler
 
         tile tile;
         const bool used = tile_locate(&next.entry.task, number - next.entry.task.first_tile, &tile);
-        if (used && lane_index() == 0) {
-            const int skipped = cluster_rank() * SM90_BLOCK_COLS;
-            tile.col += tile.cols > skipped ? skipped : 0;
-            tile.cols = min(tile.cols - skipped, SM90_BLOCK_COLS);
-            next.tile = tile;
-            next.a_box_count = count_boxes(tile.rows, next.entry.a_boxes.lines);
-            next.b_box_count = count_boxes(tile.cols, next.entry.b_boxes.lines);
-            next.last = false;
-        }
+        if (used && lane_index() == 0)
+            take_share(tile, next);
         __syncwarp();
         if (used)
             publish_slot();
@@ -172,7 +182,7 @@ class scheduler
     {
         int number = 0;
         if (lane_index() == 0)
-            number = launch.paired ? draw_for_pair() : draw_ticket();
+            number = cluster_shift(launch) ? draw_for_cluster() : draw_ticket();
         exchange_parity ^= 1;
         return uniform(number);
     }
@@ -182,11 +192,11 @@ class scheduler
         return workers() + int(atomicAdd(&launch.tickets->drawn, 1));
     }
 
-    /* The second block asks, which says that it has read the last answer; the first one draws. */
-    SM90_FUNCTION int draw_for_pair() const
+    /* The others ask, which says that they have read the last answer; rank 0 draws. */
+    SM90_FUNCTION int draw_for_cluster() const
     {
         const uint32_t exchanged = address_of(&shared.exchanged);
-        if (cluster_rank() == 1) {
+        if (cluster_rank() > 0) {
             barrier_arrive_expecting(exchanged, sizeof shared.ticket);
             barrier_arrive_cluster(cluster_address(exchanged, 0));
             barrier_wait(exchanged, exchange_parity);
@@ -194,8 +204,9 @@ class scheduler
         }
         const int number = draw_ticket();
         barrier_wait(exchanged, exchange_parity);
-        cluster_send(cluster_address(address_of(&shared.ticket), 1), number,
-                     cluster_address(exchanged, 1));
+        for (int rank = 1; rank < 1 << cluster_shift(launch); rank++)
+            cluster_send(cluster_address(address_of(&shared.ticket), rank), number,
+                         cluster_address(exchanged, rank));
         return number;
     }
 

@@ -20,8 +20,8 @@ constexpr int BLOCK_THREADS = (1 + SM90_CONSUMERS) * WARPGROUP_THREADS;
 constexpr int PRODUCERS = 2;
 constexpr int QUEUE_SLOTS = 4;
 
-/* A tile with all that is needed to compute it. Its columns are this block's share, and `cols` is
- * not positive where the other block of a pair has them all. */
+/* This block's share of a tile, with all that is needed to compute it. At an edge of D, `rows` or
+ * `cols` may be 0; the block then only loads for the others. */
 struct work {
     sm90_task entry;
     struct tile tile;
@@ -35,11 +35,11 @@ struct shared_memory {
     work queue[QUEUE_SLOTS];
 
     uint64_t loaded[SM90_MAX_STAGES];   /* Consumers wait for TMA. */
-    uint64_t consumed[SM90_MAX_STAGES]; /* Producers wait for both blocks' consumers. */
+    uint64_t consumed[SM90_MAX_STAGES]; /* Producers wait for the cluster's consumers. */
     uint64_t queued[QUEUE_SLOTS];       /* Producers and consumers wait for the scheduler. */
     uint64_t retired[QUEUE_SLOTS];      /* The scheduler waits for the consumers. */
     uint64_t wanted;                    /* The scheduler waits until producers are nearly done. */
-    uint64_t exchanged; /* A pair's first scheduler waits to be asked, its second for `ticket`. */
+    uint64_t exchanged; /* Rank 0's scheduler waits for the others to ask, they for `ticket`. */
     int32_t ticket;
 };
 
@@ -68,18 +68,36 @@ template <int Count> SM90_FUNCTION void barriers_init(uint64_t (&barriers)[Count
 
 /* Run by one thread of each warp. The instruction is serial within a warp, so warps share the job.
  */
-SM90_FUNCTION void shared_init(shared_memory &shared, int warp, bool paired)
+SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks)
 {
     if (warp == 0) {
         barriers_init(shared.loaded, PRODUCERS);
-        barriers_init(shared.consumed, CONSUMER_WARPS << paired);
+        barriers_init(shared.consumed, CONSUMER_WARPS * blocks);
     } else if (warp == 1) {
         barriers_init(shared.queued, 32);
         barriers_init(shared.retired, CONSUMER_WARPS * 32);
         barrier_init(address_of(&shared.wanted), PRODUCERS);
-        barrier_init(address_of(&shared.exchanged), 1);
+        barrier_init(address_of(&shared.exchanged), cluster_rank() == 0 ? max(blocks - 1, 1) : 1);
     }
     barrier_publish_init();
+}
+
+SM90_FUNCTION int cluster_shift(const sm90_launch &launch)
+{
+    return launch.cluster.across + launch.cluster.down;
+}
+
+/* This block's column and row within its cluster. */
+SM90_FUNCTION int2 cluster_place(const sm90_launch &launch)
+{
+    return {cluster_rank() & ((1 << launch.cluster.across) - 1),
+            cluster_rank() >> launch.cluster.across};
+}
+
+/* Where A's rows start within a stage, after B's panels. */
+SM90_FUNCTION int a_offset(const sm90_launch &launch)
+{
+    return launch.cluster.block_cols * SM90_LINE_BYTES;
 }
 
 SM90_FUNCTION const uint8_t *table_of(const sm90_launch &launch)

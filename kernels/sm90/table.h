@@ -15,8 +15,9 @@ enum {
     SM90_PANEL = 64,       /* A consumer's columns; also the side of a box that is not k-major. */
     SM90_PANEL_BYTES = SM90_PANEL * SM90_LINE_BYTES,
     SM90_CONSUMERS = 2,
-    SM90_BLOCK_COLS = SM90_CONSUMERS * SM90_PANEL, /* A wider tile takes a pair of blocks. */
-    SM90_MAX_ROWS = 256,
+    SM90_BLOCK_COLS = SM90_CONSUMERS * SM90_PANEL,
+    SM90_MAX_ROWS = 256, /* Of one block. */
+    SM90_MAX_CLUSTER = 4,
     SM90_STAGING_BYTES = 16 << 10, /* For each consumer's TMA stores. */
     SM90_RING_BYTES = 192 << 10,
     SM90_MAX_STAGES = 16,
@@ -44,8 +45,16 @@ struct sm90_task {
     alignas(16) struct task task;
     int32_t maps_offset; /* Where in the table its tensor maps are: A's, B's, then D's. */
     struct sm90_boxes a_boxes, b_boxes;
+    uint16_t block_rows; /* Each block's share of a tile, from the top. */
     uint8_t output;
     bool plain; /* The epilogue is only the rounding. */
+};
+
+/* The blocks that compute one tile: 2^across side by side, which share their loads of A, and 2^down
+ * one below the other, which share their loads of B. Ranks run across, then down. */
+struct sm90_cluster {
+    int32_t across, down;
+    int32_t block_cols; /* One panel or two. */
 };
 
 /* Zero between launches. */
@@ -60,8 +69,7 @@ struct sm90_launch {
     struct sm90_tickets *tickets;
     int32_t task_count, tile_count;
     int32_t stages, stage_bytes;
-    int32_t a_offset; /* Within a stage, after B's panels. */
-    bool paired;
+    struct sm90_cluster cluster;
     alignas(64) uint8_t inline_table[SM90_INLINE_BYTES];
 };
 

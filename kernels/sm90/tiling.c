@@ -1,7 +1,14 @@
 #include "kernels/sm90/tiling.h"
 
-#include "kernels/sm90/table.h"
+#include <math.h>
+
+#include "kernels/sm90/estimate.h"
 #include "kernels/tile.h"
+
+/* A wave of the largest tiles is then about square, so it reads the least. */
+enum {
+    BAND_ROWS = 2560
+};
 
 enum sm90_input sm90_input_of(const struct problem *problem)
 {
@@ -32,60 +39,24 @@ struct layout_rule sm90_layout(const struct problem *problem, enum operand opera
                                 .align_bytes = SM90_ALIGN_BYTES};
 }
 
-int32_t sm90_workers(const struct gpu_model *gpu, enum sm90_width width)
-{
-    return width == SM90_PAIR ? gpu->multiprocessors / 2 : gpu->multiprocessors;
-}
+const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT] = {
+    {.block_cols = SM90_BLOCK_COLS},
+    {.block_cols = SM90_PANEL},
+    {.block_cols = SM90_BLOCK_COLS, .across = 1},
+    {.block_cols = SM90_BLOCK_COLS, .down = 1},
+    {.block_cols = SM90_BLOCK_COLS, .down = 2},
+    {.block_cols = SM90_PANEL, .across = 2},
+};
 
-static int32_t width_cols(enum sm90_width width)
+int32_t sm90_workers(const struct gpu_model *gpu, int shape)
 {
-    return 2 * SM90_BLOCK_COLS >> width;
+    const int32_t shift = sm90_shapes[shape].across + sm90_shapes[shape].down;
+    return 1 << shift == SM90_MAX_CLUSTER ? gpu->quads : gpu->multiprocessors >> shift;
 }
 
 static int32_t whole_steps(int32_t rows)
 {
     return tile_cover(rows, TILE_ROW_STEP) * TILE_ROW_STEP;
-}
-
-static float larger(float a, float b)
-{
-    return a > b ? a : b;
-}
-
-/* In cycles. */
-static float stage_cycles(enum sm90_width width, int32_t rows)
-{
-    const float panels = width == SM90_NARROW ? 1 : 2, height = (float)rows;
-    const float multiply = panels * larger(2 * height, 64 + height);
-    const float load = 2.2F * (panels * SM90_PANEL + (width == SM90_PAIR ? 0.75F : 1) * height);
-    return larger(multiply, load) + 0.15F * load;
-}
-
-static float estimate(const struct gpu_model *gpu, struct sm90_tiling tiling,
-                      const struct task *tasks, int32_t count, int64_t *waves)
-{
-    float total = 0, longest = 0;
-    int64_t tiles = 0;
-    for (const struct task *task = tasks; task < tasks + count; task++) {
-        const int32_t groups =
-            task->ragged == RAGGED_M ? tile_min(task->groups, task->m) : task->groups;
-        const int32_t rows = task->ragged == RAGGED_M ? task->m / groups : task->m;
-        const int32_t depth = task->ragged == RAGGED_K ? task->k / groups : task->split_depth;
-        const int32_t strips = tile_cover(rows, tiling.max_rows);
-        const int32_t height = whole_steps(tile_cover(rows, strips));
-        const float stages = (float)depth * (float)element_size(task->a_type) / SM90_LINE_BYTES;
-        const float cycles =
-            stages * stage_cycles(tiling.width, height) + 500 + 3.0F * (float)height;
-        const int64_t own =
-            (int64_t)groups * strips * tile_cover(task->n, width_cols(tiling.width));
-        tiles += own;
-        total += (float)own * cycles;
-        longest = larger(longest, cycles);
-    }
-    const int32_t workers = sm90_workers(gpu, tiling.width);
-    *waves = (tiles + workers - 1) / workers;
-    return larger(longest, total / (float)tiles * (float)*waves) +
-           (tiling.width == SM90_PAIR ? 800.0F : 0);
 }
 
 /* Few ragged groups are four times the mean, and shorter tiles leave room for more stages. */
@@ -95,7 +66,30 @@ static int32_t useful_rows(const struct task *task)
     if (task->ragged != RAGGED_M)
         return whole_steps(rows);
     const int32_t mean = tile_min(tile_cover(task->m, task->groups), SM90_MAX_ROWS);
-    return whole_steps(tile_min(rows, tile_cover(mean, 16) * 64));
+    return whole_steps(tile_min(rows, 4 * whole_steps(mean)));
+}
+
+/* L2 merges the requests of blocks that read one aligned line, so clusters mostly pay where lines
+ * are not aligned. Otherwise they gain a little on a lone product, and lose as much on lists,
+ * groups and splits, whose tiles are less even. */
+static bool suits(const struct gpu_model *gpu, int shape, const struct task *tasks, int32_t count)
+{
+    const struct sm90_cluster *cluster = &sm90_shapes[shape];
+    if (cluster->across + cluster->down == 0)
+        return true;
+    bool gains = count == 1 && tasks->groups == 1;
+    for (const struct task *task = tasks; task < tasks + count; task++) {
+        if (cluster->down && (task->ragged == RAGGED_M || task->m <= TILE_ROW_STEP))
+            return false;
+        gains = gains || sm90_has_split_lines(task);
+    }
+    return gains && sm90_workers(gpu, shape) > 0;
+}
+
+/* More waves even the load out, but shorter tiles use more power, so the search ends here. */
+static bool is_fine_enough(const struct sm90_estimate *estimate, int32_t count)
+{
+    return estimate->waves > (estimate->block_rows <= SM90_MAX_ROWS / 2 ? 2 : count > 1 ? 8 : 12);
 }
 
 struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks, int32_t count)
@@ -106,17 +100,20 @@ struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *t
         tallest = rows > tallest ? rows : tallest;
     }
 
-    struct sm90_tiling best = {SM90_BLOCK, tallest};
-    float best_cycles = 0;
-    for (enum sm90_width width = SM90_PAIR; width < SM90_WIDTH_COUNT; width++) {
-        int64_t waves = 0;
-        for (int32_t rows = tallest; rows > 0 && waves < 8; rows -= TILE_ROW_STEP) {
-            const struct sm90_tiling tiling = {width, rows};
-            const float cycles = estimate(gpu, tiling, tasks, count, &waves);
-            if (best_cycles == 0 || cycles < best_cycles) {
+    struct sm90_tiling best = {0, tallest};
+    float best_ns = INFINITY;
+    for (int shape = 0; shape < SM90_SHAPE_COUNT; shape++) {
+        struct sm90_tiling tiling = {shape, suits(gpu, shape, tasks, count) ? tallest : 0};
+        while (tiling.max_rows > 0) {
+            const struct sm90_estimate estimate = sm90_estimate(gpu, tiling, tasks, count);
+            if (estimate.ns < best_ns) {
                 best = tiling;
-                best_cycles = cycles;
+                best_ns = estimate.ns;
             }
+            /* A ragged estimate knows only the mean group, which says nothing of the best height.
+             */
+            const bool done = is_fine_enough(&estimate, count) || tasks->ragged == RAGGED_M;
+            tiling.max_rows = done ? 0 : estimate.block_rows - TILE_ROW_STEP;
         }
     }
     return best;
@@ -124,6 +121,7 @@ struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *t
 
 void sm90_tile(struct sm90_tiling tiling, struct task *task)
 {
-    const int32_t rows = whole_steps(tile_min(task->m, tiling.max_rows));
-    task_tile(task, rows, width_cols(tiling.width), 2560);
+    const struct sm90_cluster *cluster = &sm90_shapes[tiling.shape];
+    const int32_t rows = whole_steps(tile_min(task->m, tiling.max_rows << cluster->down));
+    task_tile(task, rows, cluster->block_cols << cluster->across, BAND_ROWS);
 }

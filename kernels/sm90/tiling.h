@@ -3,7 +3,7 @@
 #define KERNELS_SM90_TILING_H
 
 #include "kernels/plan.h"
-#include "kernels/task.h"
+#include "kernels/sm90/table.h"
 
 /* There is one kernel for each. */
 enum sm90_input {
@@ -15,18 +15,17 @@ enum sm90_input {
     SM90_INPUT_COUNT
 };
 
-/* Width w is a tile of 256 >> w columns. */
-enum sm90_width {
-    SM90_PAIR,   /* Two blocks, which share their loads of A. */
-    SM90_BLOCK,  /* One block. */
-    SM90_NARROW, /* One consumer of one block, to spread a small problem further. */
-    SM90_WIDTH_COUNT
+enum {
+    SM90_SHAPE_COUNT = 6
 };
+
+/* The shapes of cluster that a tile can take. */
+extern const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT];
 
 /* One choice serves a whole launch. */
 struct sm90_tiling {
-    enum sm90_width width;
-    int32_t max_rows;
+    int shape;
+    int32_t max_rows; /* Of one block. */
 };
 
 /* SM90_INPUT_COUNT for a problem that is left to the portable kernels. */
@@ -35,7 +34,7 @@ enum sm90_input sm90_input_of(const struct problem *problem);
 struct layout_rule sm90_layout(const struct problem *problem, enum operand operand);
 
 /* How many tiles are computed at once. */
-int32_t sm90_workers(const struct gpu_model *gpu, enum sm90_width width);
+int32_t sm90_workers(const struct gpu_model *gpu, int shape);
 
 /* The tiling that the cost model expects to end first. */
 struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks,

@@ -1,0 +1,116 @@
+/* A launch is bound by its blocks, by L2's requests or by memory. The constants were fitted to
+ * timings of many tilings of 240 bf16 shapes on an H200, which they predict to about 8%. */
+#include "kernels/sm90/estimate.h"
+
+#include <math.h>
+
+#include "kernels/tile.h"
+
+/* One stage of one block. */
+static const float LEAST_STAGE_NS = 112;
+static const float PANEL_ROW_NS = 1.14F;                            /* On the tensor cores. */
+static const float SHORT_PANEL_NS = 44, SHORT_PANEL_ROW_NS = 0.58F; /* Reading shared memory. */
+static const float ISSUE_LINE_NS = 0.65F, RECEIVE_LINE_NS = 0.93F;
+
+/* One tile, and one launch. */
+static const float OUTPUT_NS = 250, OUTPUT_PANEL_ROW_NS = 2.8F;
+static const float CLUSTER_DOUBLING_NS = 170;
+
+/* The whole GPU. */
+static const float L2_LINE_NS = 0.0096F, READ_LINE_NS = 0.029F, WRITE_ELEMENT_NS = 0.0011F;
+
+/* With most multiprocessors busy but not all, some share their path to memory and end late. */
+static const float UNEVEN_FACTOR = 1.06F;
+
+struct totals {
+    float blocks_ns, longest_ns, l2_ns, memory_ns;
+    int64_t tiles;
+    int32_t block_rows;
+};
+
+static float larger(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+/* Two limits that are close slow each other, so this is a little above the larger. */
+static float combined(float a, float b)
+{
+    return sqrtf(sqrtf(a * a * a * a + b * b * b * b));
+}
+
+/* What a line of this operand costs, against an aligned one. */
+static float line_factor(const struct task_view *view, enum element type)
+{
+    const int64_t stride = view->row_stride == 1 ? view->col_stride : view->row_stride;
+    const uint64_t bits = (uintptr_t)view->data | (uint64_t)stride * element_size(type);
+    return bits % SM90_LINE_BYTES == 0 ? 1 : bits % 32 == 0 ? 1.43F : 2;
+}
+
+bool sm90_has_split_lines(const struct task *task)
+{
+    return line_factor(&task->a, task->a_type) > 1 || line_factor(&task->b, task->b_type) > 1;
+}
+
+static float tile_ns(const struct sm90_cluster *cluster, float rows, float stages, float a_factor,
+                     float b_factor)
+{
+    const float cols = (float)cluster->block_cols, panels = cols / SM90_PANEL;
+    const float panel_ns = larger(PANEL_ROW_NS * rows, SHORT_PANEL_NS + SHORT_PANEL_ROW_NS * rows);
+    const float issued = a_factor * rows / (float)(1 << cluster->across) +
+                         b_factor * cols / (float)(1 << cluster->down);
+    const float load_ns = larger(ISSUE_LINE_NS * issued, RECEIVE_LINE_NS * (rows + cols));
+    return stages * combined(larger(LEAST_STAGE_NS, panels * panel_ns), load_ns) + OUTPUT_NS +
+           OUTPUT_PANEL_ROW_NS * panels * rows;
+}
+
+/* Ragged groups are taken to be of one size. */
+static void add_task(struct totals *totals, struct sm90_tiling tiling, const struct task *task)
+{
+    const struct sm90_cluster *cluster = &sm90_shapes[tiling.shape];
+    const int32_t groups =
+        task->ragged == RAGGED_M ? tile_min(task->groups, task->m) : task->groups;
+    const int32_t rows = task->ragged == RAGGED_M ? task->m / groups : task->m;
+    const int32_t depth = task->ragged == RAGGED_K ? task->k / groups : task->split_depth;
+    const int32_t strips = tile_divide(rows - 1, tiling.max_rows << cluster->down) + 1;
+    const int32_t across = tile_cover(task->n, cluster->block_cols << cluster->across);
+    const int32_t block_rows =
+        ((tile_divide(rows - 1, strips) >> cluster->down) / TILE_ROW_STEP + 1) * TILE_ROW_STEP;
+
+    const float stages = (float)depth * (float)element_size(task->a_type) / SM90_LINE_BYTES;
+    const float a_factor = line_factor(&task->a, task->a_type);
+    const float b_factor = line_factor(&task->b, task->b_type);
+    const float ns = tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor);
+    const float m = (float)rows, n = (float)task->n, all_stages = (float)groups * stages;
+    const int64_t tiles = (int64_t)groups * strips * across;
+
+    totals->tiles += tiles;
+    totals->blocks_ns += (float)tiles * ns;
+    totals->longest_ns = larger(totals->longest_ns, ns);
+    totals->l2_ns +=
+        L2_LINE_NS * all_stages * (a_factor * m * (float)across + b_factor * n * (float)strips);
+    totals->memory_ns +=
+        READ_LINE_NS * all_stages * (m + n) + WRITE_ELEMENT_NS * (float)groups * m * n;
+    totals->block_rows = block_rows > totals->block_rows ? block_rows : totals->block_rows;
+}
+
+struct sm90_estimate sm90_estimate(const struct gpu_model *gpu, struct sm90_tiling tiling,
+                                   const struct task *tasks, int32_t count)
+{
+    struct totals totals = {0};
+    for (int32_t i = 0; i < count; i++)
+        add_task(&totals, tiling, &tasks[i]);
+
+    const int32_t shift = sm90_shapes[tiling.shape].across + sm90_shapes[tiling.shape].down;
+    const int32_t workers = sm90_workers(gpu, tiling.shape);
+    const int64_t waves = (totals.tiles + workers - 1) / workers;
+    const float busy = (float)(totals.tiles << shift) / (float)gpu->multiprocessors;
+    const float blocks_ns =
+        larger(totals.longest_ns, totals.blocks_ns / (float)totals.tiles * (float)waves);
+    const float memory_ns = totals.memory_ns * (busy > 0.55F && busy < 0.9F ? UNEVEN_FACTOR : 1);
+
+    /* In microseconds, since a fourth power of nanoseconds could overflow. */
+    const float us = combined(combined(blocks_ns / 1000, totals.l2_ns / 1000), memory_ns / 1000);
+    return (struct sm90_estimate){1000 * us + CLUSTER_DOUBLING_NS * (float)shift, waves,
+                                  totals.block_rows};
+}
