@@ -14,6 +14,8 @@ static const float ISSUE_LINE_NS = 0.65F, RECEIVE_LINE_NS = 0.93F;
 
 /* One tile, and one launch. */
 static const float OUTPUT_NS = 250, OUTPUT_PANEL_ROW_NS = 2.8F;
+static const float WIDE_OUTPUT_ROW_NS =
+    10; /* A 32-bit panel leaves in pieces, one after another. */
 static const float CLUSTER_DOUBLING_NS = 170;
 
 /* The whole GPU. */
@@ -80,7 +82,9 @@ static void add_task(struct totals *totals, struct sm90_tiling tiling, const str
     const float stages = (float)depth * (float)element_size(task->a_type) / SM90_LINE_BYTES;
     const float a_factor = line_factor(&task->a, task->a_type);
     const float b_factor = line_factor(&task->b, task->b_type);
-    const float ns = tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor);
+    const float wide_ns =
+        element_size(task->d_type) == 4 ? WIDE_OUTPUT_ROW_NS * (float)block_rows : 0;
+    const float ns = tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor) + wide_ns;
     const float m = (float)rows, n = (float)task->n, all_stages = (float)groups * stages;
     const int64_t tiles = (int64_t)groups * strips * across;
 

@@ -69,15 +69,22 @@ static int32_t useful_rows(const struct task *task)
     return whole_steps(tile_min(rows, 4 * whole_steps(mean)));
 }
 
+static bool has_tall_groups(const struct task *task)
+{
+    if (task->ragged == RAGGED_M)
+        return task->m / task->groups >= 2 * SM90_MAX_ROWS;
+    return task->ragged == RAGGED_K || task->groups == 1;
+}
+
 /* L2 merges the requests of blocks that read one aligned line, so clusters mostly pay where lines
- * are not aligned. Otherwise they gain a little on a lone product, and lose as much on lists,
- * groups and splits, whose tiles are less even. */
+ * are not aligned. Otherwise they gain a little on one large product, and nothing on lists, small
+ * groups and splits. */
 static bool suits(const struct gpu_model *gpu, int shape, const struct task *tasks, int32_t count)
 {
     const struct sm90_cluster *cluster = &sm90_shapes[shape];
     if (cluster->across + cluster->down == 0)
         return true;
-    bool gains = count == 1 && tasks->groups == 1;
+    bool gains = count == 1 && has_tall_groups(tasks);
     for (const struct task *task = tasks; task < tasks + count; task++) {
         if (cluster->down && (task->ragged == RAGGED_M || task->m <= TILE_ROW_STEP))
             return false;
