@@ -28,7 +28,7 @@ static uint64_t next_look_ns(const struct gemmd *connection)
         return NEVER;
     if (!has_work(connection))
         return session_idle_due_ns(connection->session);
-    return connection->ended_fd >= 0 ? 0 : clock_now_ns() + TICK_NS;
+    return connection->ended_fd >= 0 ? 0 : host_now_ns() + TICK_NS;
 }
 
 static bool is_stopping(const void *subject)
@@ -54,7 +54,7 @@ static bool rest(struct gemmd *connection, uint64_t until_ns)
 {
     struct background *background = &connection->background;
     const uint64_t visits = connection->visits;
-    if (until_ns <= clock_now_ns())
+    if (until_ns <= host_now_ns())
         return false;
     background->wake_ns = until_ns;
     clock_wait(&background->signal, &connection->lock, until_ns);
@@ -69,7 +69,7 @@ static void *run(void *argument)
     pthread_mutex_lock(&connection->lock);
     for (bool attended = true; !is_stopping(connection);) {
         /* Ticking on while callers come and go spares each of them a wake-up call. */
-        const uint64_t tick_ns = attended ? clock_now_ns() + TICK_NS : NEVER;
+        const uint64_t tick_ns = attended ? host_now_ns() + TICK_NS : NEVER;
         attended = rest(connection, least(next_look_ns(connection), tick_ns));
         if (!attended)
             stand_in(connection);

@@ -228,7 +228,7 @@ gemmd_status gemmd_call_wait(gemmd_call *call, int timeout_ms)
 {
     API_REQUIRE(call);
     const uint64_t deadline_ns =
-        timeout_ms < 0 ? NEVER : clock_now_ns() + (uint64_t)timeout_ms * MILLISECOND_NS;
+        timeout_ms < 0 ? NEVER : host_now_ns() + (uint64_t)timeout_ms * MILLISECOND_NS;
     struct gemmd *connection = call->connection;
     connection_lock(connection);
     if (!wait_until(connection, has_ended, call, deadline_ns)) {

@@ -2,13 +2,6 @@
 
 #include <time.h>
 
-uint64_t clock_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
 void clock_init_condition(pthread_cond_t *condition)
 {
     pthread_condattr_t attributes;

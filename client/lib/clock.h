@@ -3,16 +3,15 @@
 #define CLIENT_LIB_CLOCK_H
 
 #include <pthread.h>
-#include <stdint.h>
+
+#include "proto/host.h"
 
 #define NEVER UINT64_MAX
 #define MICROSECOND_NS UINT64_C(1000)
 #define MILLISECOND_NS UINT64_C(1000000)
 #define SECOND_NS UINT64_C(1000000000)
 
-uint64_t clock_now_ns(void);
-
-/* A condition variable on this clock, and a wait on it. `deadline_ns` may be NEVER. */
+/* A condition variable on host_now_ns's clock, and a wait on it. `deadline_ns` may be NEVER. */
 void clock_init_condition(pthread_cond_t *condition);
 void clock_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
 

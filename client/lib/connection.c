@@ -56,7 +56,7 @@ static enum status open_link(struct gemmd *connection, uint64_t deadline_ns, str
         const enum status status = link_open_local(options, link, error);
         /* A restarting daemon's sockets appear one by one: do not settle for the slower at once. */
         const bool insist =
-            connection->was_local && clock_now_ns() + options->timeout_ns / 2 < deadline_ns;
+            connection->was_local && host_now_ns() + options->timeout_ns / 2 < deadline_ns;
         if (!status || insist)
             return status;
     }
@@ -78,10 +78,10 @@ static enum status try_session(struct gemmd *connection, uint64_t deadline_ns, s
 /* A daemon that was there may be restarting, and is worth waiting for. */
 static enum status find_session(struct gemmd *connection, struct error *error)
 {
-    const uint64_t deadline_ns = clock_now_ns() + connection->options.timeout_ns;
+    const uint64_t deadline_ns = host_now_ns() + connection->options.timeout_ns;
     for (uint64_t pause_ns = FIRST_PAUSE_NS;; pause_ns = least(2 * pause_ns, LONGEST_PAUSE_NS)) {
         const enum status status = try_session(connection, deadline_ns, error);
-        const uint64_t retry_ns = clock_now_ns() + pause_ns;
+        const uint64_t retry_ns = host_now_ns() + pause_ns;
         if (status != STATUS_DISCONNECTED || !connection->was_connected || retry_ns >= deadline_ns)
             return status;
         wait_until(connection, is_connected, connection, retry_ns);
@@ -92,7 +92,7 @@ enum status connection_enter(struct gemmd *connection, struct error *error)
 {
     connection_lock(connection);
     /* Learn of a loss first, so that it does not fail a call that came after it. */
-    if (connection->session && session_is_quiet(connection->session, clock_now_ns()))
+    if (connection->session && session_is_quiet(connection->session, host_now_ns()))
         wait_advance(connection);
     return is_connected(connection) ? STATUS_OK : find_session(connection, error);
 }

@@ -81,6 +81,14 @@ void link_forget_zmq(void)
 
 /* ---- Messages */
 
+/* glibc gives freed memory back to the system once it has twice the largest block that it has seen
+ * freed. With chunks alone that is after every second chunk, and each is faulted in anew. */
+static void keep_chunks_in_heap(void)
+{
+    void *volatile block = malloc(2 * (size_t)LIMIT_OUTPUT_WINDOW_BYTES);
+    free(block);
+}
+
 static bool resize(zmq_msg_t *frame, size_t size_bytes)
 {
     zmq_msg_close(frame);
@@ -94,6 +102,9 @@ static uint8_t *dealer_start(struct link *link, const uint8_t *envelope, size_t 
                              size_t payload_bytes)
 {
     struct zmq_link *zmq = zmq_of(link);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (payload_bytes > LIMIT_EAGER_BYTES)
+        pthread_once(&once, keep_chunks_in_heap);
     if (!resize(&zmq->out.envelope, envelope_bytes) || !resize(&zmq->out.payload, payload_bytes))
         return NULL;
     memcpy(zmq_msg_data(&zmq->out.envelope), envelope, envelope_bytes);

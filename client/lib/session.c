@@ -69,7 +69,7 @@ enum status session_open(struct gemmd *connection, struct link *link, struct err
     }
     session->connection = connection;
     session->link = link;
-    session->heard_ns = clock_now_ns();
+    session->heard_ns = host_now_ns();
     session->expiry_ns = session->heard_ns + connection->options.timeout_ns;
     list_init(&session->queue);
     list_init(&session->continuing);
@@ -180,14 +180,14 @@ static void judge_silence(struct session *session, uint64_t now_ns)
 void session_pump(struct gemmd *connection)
 {
     struct session *session = connection->session;
-    uint64_t now_ns = clock_now_ns();
+    uint64_t now_ns = host_now_ns();
     if (session_is_quiet(session, now_ns)) {
         session->link->methods->check(session->link);
         session->checked_ns = now_ns;
     }
     session_send(session, now_ns);
     if (session_receive(session)) {
-        session->heard_ns = now_ns = clock_now_ns();
+        session->heard_ns = now_ns = host_now_ns();
         session->expiry_ns = NEVER;
     }
     if (now_ns >= staging_due_ns(&session->staging))

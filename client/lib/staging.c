@@ -75,7 +75,7 @@ static enum status add_stage(struct request *request, const Gemmd__Wire__Result 
     close(stage->region.memfd);
     request->owned = NULL;
     stage->staging = staging;
-    staging->used_ns = clock_now_ns();
+    staging->used_ns = host_now_ns();
     list_append(&staging->stages, &stage->node);
     return STATUS_OK;
 }
@@ -86,7 +86,7 @@ static void end_growth(struct request *request, enum status status)
     staging->growing = false;
     if (status) {
         staging->refused_bytes = request->body.region_create.size_bytes;
-        staging->retry_ns = clock_now_ns() + IDLE_NS;
+        staging->retry_ns = host_now_ns() + IDLE_NS;
     }
 }
 
@@ -168,7 +168,7 @@ bool staging_prepare(struct session *session, struct request *request)
     const uint64_t new_bytes = generous_bytes(size_bytes);
     if (staging->growing)
         return false;
-    if (new_bytes >= staging->refused_bytes && clock_now_ns() < staging->retry_ns)
+    if (new_bytes >= staging->refused_bytes && host_now_ns() < staging->retry_ns)
         return true;
     if (staging->busy_count >= MAX_STAGES ||
         (staging->busy_count >= OVERLAP_STAGES && staging->busy_bytes + new_bytes > CHEAP_BYTES))
@@ -188,5 +188,5 @@ void staging_return(struct stage *stage)
     stage->busy = false;
     stage->staging->busy_count--;
     stage->staging->busy_bytes -= stage->region.size_bytes;
-    stage->staging->used_ns = clock_now_ns();
+    stage->staging->used_ns = host_now_ns();
 }

@@ -7,10 +7,9 @@
 #include "client/lib/alarm.h"
 #include "client/lib/session.h"
 
-/* A small product takes tens of microseconds, and a sleep and its wake-up cost as much again. After
- * SPIN_ALONE_NS, and from the start where CPUs are few, the spin gives way to other threads. */
-#define SPIN_NS (250 * MICROSECOND_NS)
-#define SPIN_ALONE_NS (60 * MICROSECOND_NS)
+/* A small product takes tens of microseconds, and a sleep and its wake-up cost as much again. The
+ * spin gives way to any other thread that wants the CPU. */
+#define SPIN_NS (500 * MICROSECOND_NS)
 
 /* A spin that lasts this long gave its CPU to a thread that kept it. Sleepers get theirs back
  * sooner, so there is then no spinning for a while, in proportion to the time lost. */
@@ -19,7 +18,6 @@
 
 enum {
     REST_PER_LOSS = 20,
-    FEW_CPUS = 4,
     LOOKS_PER_CLOCK = 16,
     BLIND_SLEEP_MS = 1 /* Without an alarm, nobody can wake the watcher. */
 };
@@ -65,7 +63,7 @@ static void send_past_watcher(struct gemmd *connection)
 {
     struct session *session = connection->session;
     struct pollfd unused[LINK_DESCRIPTORS];
-    session_send(session, clock_now_ns());
+    session_send(session, host_now_ns());
     if (session_failure(session) ||
         (connection->watcher->asleep && !session->link->methods->arm(session->link, unused)))
         wake_watcher(connection->watcher);
@@ -84,46 +82,23 @@ void wait_send(struct gemmd *connection)
     if (!connection->session)
         return;
     if (!connection->watcher)
-        session_send(connection->session, clock_now_ns());
+        session_send(connection->session, host_now_ns());
     if (connection->watcher || session_has_unsent(connection->session))
         wait_advance(connection);
-}
-
-static bool has_few_cpus(void)
-{
-    static atomic_int known_count;
-    int count = atomic_load_explicit(&known_count, memory_order_relaxed);
-    if (count == 0) {
-        cpu_set_t cpus;
-        count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
-        atomic_store_explicit(&known_count, count, memory_order_relaxed);
-    }
-    return count < FEW_CPUS;
-}
-
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
 }
 
 /* Without the lock. False when nothing came. */
 static bool spin(const struct link *link, const struct waiter *watcher, uint64_t start_ns,
                  uint64_t deadline_ns)
 {
-    const uint64_t yield_ns = start_ns + (has_few_cpus() ? 0 : SPIN_ALONE_NS);
     const uint64_t end_ns = least(start_ns + SPIN_NS, deadline_ns);
-    for (uint64_t now_ns = start_ns; now_ns < end_ns; now_ns = clock_now_ns()) {
+    for (uint64_t now_ns = start_ns; now_ns < end_ns; now_ns = host_now_ns()) {
         for (int look = 0; look < LOOKS_PER_CLOCK; look++) {
             if (link->methods->is_ready(link) || atomic_load(&watcher->woken))
                 return true;
-            relax();
+            host_relax();
         }
-        if (now_ns >= yield_ns)
-            sched_yield();
+        sched_yield();
     }
     return false;
 }
@@ -133,12 +108,12 @@ static bool spin_on_link(struct gemmd *connection, const struct waiter *watcher,
 {
     struct session *session = connection->session;
     const struct link *link = session->link;
-    const uint64_t start_ns = clock_now_ns();
+    const uint64_t start_ns = host_now_ns();
     if (!session->welcomed || !link_is_local(link) || start_ns < session->next_spin_ns)
         return false;
     pthread_mutex_unlock(&connection->lock);
     const bool ready = spin(link, watcher, start_ns, deadline_ns);
-    const uint64_t spent_ns = clock_now_ns() - start_ns;
+    const uint64_t spent_ns = host_now_ns() - start_ns;
     pthread_mutex_lock(&connection->lock);
     if (spent_ns > CROWDED_NS)
         session->next_spin_ns = start_ns + least(REST_PER_LOSS * spent_ns, LONGEST_REST_NS);
@@ -147,7 +122,7 @@ static bool spin_on_link(struct gemmd *connection, const struct waiter *watcher,
 
 static int milliseconds_until(uint64_t deadline_ns)
 {
-    const uint64_t now_ns = clock_now_ns();
+    const uint64_t now_ns = host_now_ns();
     if (deadline_ns <= now_ns)
         return 0;
     return (int)least((deadline_ns - now_ns - 1) / MILLISECOND_NS + 1, INT_MAX);
@@ -205,7 +180,7 @@ bool wait_until(struct gemmd *connection, wait_condition *holds, const void *sub
         wait_advance(connection);
         if (holds(subject))
             break;
-        if (deadline_ns != NEVER && clock_now_ns() >= deadline_ns)
+        if (deadline_ns != NEVER && host_now_ns() >= deadline_ns)
             return false;
         if (connection->session && !connection->watcher)
             wait_watch(connection, holds, subject, deadline_ns);

@@ -5,7 +5,6 @@
  */
 #include <assert.h>
 #include <cblas.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 
 #include "daemon/device/cpu_block.h"
 #include "daemon/device/cpu_pool.h"
+#include "proto/host.h"
 #include "proto/list.h"
 
 enum {
@@ -203,12 +203,6 @@ static const struct device_ops ops = {
     .variant = cpu_variant,
 };
 
-static int count_processors(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MAX_THREADS;
-}
-
 enum status cpu_device_create(const struct device_options *options, struct device **device,
                               struct error *error)
 {
@@ -220,7 +214,7 @@ enum status cpu_device_create(const struct device_options *options, struct devic
         return failure(error, STATUS_NO_MEMORY, "no memory for the cpu device");
 
     openblas_set_num_threads(1);
-    const int processors = count_processors();
+    const int processors = host_processors();
     cpu->thread_count = options->cpu_threads ? options->cpu_threads : MIN(processors, MAX_THREADS);
     const enum status status = cpu_pool_create(options, cpu->thread_count, &cpu->pool, error);
     if (status != STATUS_OK) {
