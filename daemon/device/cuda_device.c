@@ -6,9 +6,13 @@
 
 #include "daemon/device/cuda_fault.h"
 #include "daemon/device/cuda_lane.h"
+#include "daemon/device/launcher.h"
+#include "proto/host.h"
 
 enum {
     QUANTUM_NS = 300000,
+    LAUNCHER_LINGER_NS = 200000,
+    LAUNCHER_PROCESSORS = 4,          /* With fewer, its polling would take one from the clients. */
     ALLOCATION_UNIT_BYTES = 256,      /* The copy kernel reads whole vectors. */
     DRIVER_RESERVE_BYTES = 128 << 20, /* For page tables and the like. */
 };
@@ -18,6 +22,7 @@ struct cuda_device {
     int ordinal;
     struct cuda_lane lanes[LANE_COUNT];
     struct kernels *kernels;
+    struct launcher *launcher;
     enum device_fault fault;
     uint64_t batches_until_fault;
     struct error loss; /* Why the device was lost, once it has been. */
@@ -54,6 +59,7 @@ static bool enter(const struct device *device)
 static void destroy(struct device *device)
 {
     struct cuda_device *cuda = cuda_of(device);
+    launcher_destroy(cuda->launcher);
     enter(device);
     if (cuda->kernels) {
         cudaStreamSynchronize(cuda->lanes[LANE_COMPUTE].stream);
@@ -139,6 +145,7 @@ static enum status lose(struct cuda_device *cuda, struct error *error)
 {
     if (cuda->loss.status == STATUS_OK) {
         error_format(&cuda->loss, STATUS_DEVICE_LOST, "%s: %s", cuda->base.name, error->message);
+        launcher_settle(cuda->launcher);
         for (int lane = 0; lane < LANE_COUNT; lane++)
             cudaStreamSynchronize(cuda->lanes[lane].stream);
     }
@@ -146,9 +153,10 @@ static enum status lose(struct cuda_device *cuda, struct error *error)
     return STATUS_DEVICE_LOST;
 }
 
-static enum status start(struct cuda_device *cuda, enum lane index, const struct batch *batch,
+static enum status start(void *context, enum lane index, const struct batch *batch,
                          struct error *error)
 {
+    struct cuda_device *cuda = context;
     struct cuda_lane *lane = &cuda->lanes[index];
     if (cuda_status(cudaSetDevice(cuda->ordinal), "use the GPU", error))
         return error->status;
@@ -161,23 +169,28 @@ static enum status start(struct cuda_device *cuda, enum lane index, const struct
     return cuda_lane_compute(lane, cuda->kernels, batch, error);
 }
 
-static enum status submit(struct device *device, enum lane lane, const struct batch *batch,
-                          struct error *error)
-{
-    struct cuda_device *cuda = cuda_of(device);
-    if (cuda->loss.status != STATUS_OK || start(cuda, lane, batch, error) != STATUS_OK)
-        return lose(cuda, error);
-    return STATUS_OK;
-}
-
 static enum status poll_lane(struct device *device, enum lane lane, uint64_t *ended,
                              struct error *error)
 {
     struct cuda_device *cuda = cuda_of(device);
-    const bool lost =
-        cuda->loss.status != STATUS_OK || cuda_lane_poll(&cuda->lanes[lane], error) != STATUS_OK;
+    const struct error *unstarted = launcher_failure(cuda->launcher);
+    if (unstarted)
+        *error = *unstarted;
+    const bool lost = cuda->loss.status || unstarted || cuda_lane_poll(&cuda->lanes[lane], error);
     *ended = cuda->lanes[lane].ended;
     return lost ? lose(cuda, error) : STATUS_OK;
+}
+
+/* A batch that cannot be started shows at the next poll. */
+static enum status submit(struct device *device, enum lane lane, const struct batch *batch,
+                          struct error *error)
+{
+    struct cuda_device *cuda = cuda_of(device);
+    if (cuda->loss.status)
+        return lose(cuda, error);
+    cuda->lanes[lane].submitted++;
+    launcher_submit(cuda->launcher, lane, batch);
+    return STATUS_OK;
 }
 
 static bool variant(const struct device *device, int index, const char **name, uint64_t *launches)
@@ -219,6 +232,9 @@ static enum status acquire(struct cuda_device *cuda, bool portable, struct error
     if (kernels_create(cuda->lanes[LANE_COMPUTE].stream, &options, &cuda->kernels, error) ||
         cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory", error))
         return error->status;
+    const uint64_t linger_ns = host_processors() >= LAUNCHER_PROCESSORS ? LAUNCHER_LINGER_NS : 0;
+    if (!(cuda->launcher = launcher_create(start, cuda, linger_ns)))
+        return failure(error, STATUS_NO_MEMORY, "cannot start a thread for %s", cuda->base.name);
     cuda->base.memory_bytes =
         free_bytes > DRIVER_RESERVE_BYTES ? free_bytes - DRIVER_RESERVE_BYTES : 0;
     cuda->base.workspace_bytes = kernels_workspace_bytes(cuda->kernels);

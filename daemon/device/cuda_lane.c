@@ -1,8 +1,7 @@
 #include "daemon/device/cuda_lane.h"
 
-#include <time.h>
-
 #include "kernels/copy/shape.h"
+#include "proto/host.h"
 
 enum {
     FLAG_BYTES = 64, /* A cache line to itself. */
@@ -11,6 +10,7 @@ enum {
     /* A copy engine pays for each line, and the host for each group. */
     ENGINE_SHORTEST_LINE_BYTES = 256,
     ENGINE_MOST_GROUPS = 16,
+    ENGINE_MOST_RUNS = 64,
     ENGINE_LONGEST_PITCH_BYTES = INT32_MAX
 };
 
@@ -73,13 +73,42 @@ static cudaError_t copy_lines(cudaStream_t stream, void *to, const void *from,
                              shape->rows, cudaMemcpyDefault, stream);
 }
 
-static enum status transfer(struct cuda_lane *lane, const struct copy *copy, struct error *error)
+/* Copies with no gaps, which one call to the driver starts together. */
+struct runs {
+    void *to[ENGINE_MOST_RUNS];
+    const void *from[ENGINE_MOST_RUNS];
+    size_t sizes_bytes[ENGINE_MOST_RUNS];
+    size_t count;
+};
+
+static cudaError_t copy_runs(cudaStream_t stream, const struct runs *runs)
+{
+    struct cudaMemcpyAttributes attributes = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream,
+                                              .flags = cudaMemcpyFlagPreferOverlapWithCompute};
+    size_t first = 0;
+    if (runs->count == 0)
+        return cudaSuccess;
+    if (runs->count == 1)
+        return cudaMemcpyAsync(runs->to[0], runs->from[0], runs->sizes_bytes[0], cudaMemcpyDefault,
+                               stream);
+    return cudaMemcpyBatchAsync(runs->to, runs->from, runs->sizes_bytes, runs->count, &attributes,
+                                &first, 1, stream);
+}
+
+static enum status transfer(struct cuda_lane *lane, const struct copy *copy, struct runs *runs,
+                            struct error *error)
 {
     if (matrix_is_empty(&copy->to))
         return STATUS_OK;
     const struct copy_shape shape = copy_shape_plan(copy);
     if (!suits_engine(copy, &shape))
         return copier_run(lane->copier, copy, 1, NULL, error);
+    if (shape.rows == 1 && copy->to.groups == 1 && runs->count < ENGINE_MOST_RUNS) {
+        runs->to[runs->count] = copy->to.data;
+        runs->from[runs->count] = copy->from.data;
+        runs->sizes_bytes[runs->count++] = shape.cols;
+        return STATUS_OK;
+    }
     for (int64_t group = 0; group < copy->to.groups; group++)
         if (cuda_status(copy_lines(lane->stream, matrix_group(&copy->to, group).data,
                                    matrix_group(&copy->from, group).data, &shape),
@@ -93,9 +122,12 @@ static enum status transfer(struct cuda_lane *lane, const struct copy *copy, str
 enum status cuda_lane_transfer(struct cuda_lane *lane, const struct batch *batch,
                                struct error *error)
 {
+    struct runs runs = {.count = 0};
     for (size_t i = 0; i < batch->copy_in_count; i++)
-        if (transfer(lane, &batch->copies_in[i], error) != STATUS_OK)
+        if (transfer(lane, &batch->copies_in[i], &runs, error) != STATUS_OK)
             return error->status;
+    if (cuda_status(copy_runs(lane->stream, &runs), "start copies", error))
+        return error->status;
     const CUresult result =
         lane->write_value(lane->stream, (CUdeviceptr)lane->flag, (uint32_t)++lane->started, 0);
     /* The driver and the runtime number their errors alike. */
@@ -113,18 +145,11 @@ enum status cuda_lane_compute(struct cuda_lane *lane, struct kernels *kernels,
     return copier_run(lane->copier, batch->copies_out, batch->copy_out_count, &signal, error);
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* After an error the flag never rises, so the stream is asked too. That takes the driver's lock and
  * a microsecond or two, and is kept for a lane that has been silent for a while. */
 enum status cuda_lane_poll(struct cuda_lane *lane, struct error *error)
 {
-    if (lane->ended == lane->started)
+    if (lane->ended == lane->submitted)
         return STATUS_OK;
     const uint32_t news = __atomic_load_n(lane->flag, __ATOMIC_ACQUIRE) - (uint32_t)lane->ended;
     if (news > 0) {
@@ -132,7 +157,7 @@ enum status cuda_lane_poll(struct cuda_lane *lane, struct error *error)
         lane->check_at_ns = 0;
         return STATUS_OK;
     }
-    const uint64_t time_ns = now_ns(), check_at_ns = lane->check_at_ns;
+    const uint64_t time_ns = host_now_ns(), check_at_ns = lane->check_at_ns;
     if (time_ns < check_at_ns)
         return STATUS_OK;
     lane->check_at_ns = time_ns + CHECK_INTERVAL_NS;

@@ -14,8 +14,9 @@ struct cuda_lane {
     cudaStream_t stream;
     struct copier *copier;
     PFN_cuStreamWriteValue32_v11070 write_value;
-    uint32_t *flag; /* The low bits of the count. */
-    uint64_t started, ended;
+    uint32_t *flag;   /* The low bits of the count. */
+    uint64_t started; /* The launcher's count. Those below are the core thread's. */
+    uint64_t submitted, ended;
     uint64_t check_at_ns; /* When to look for an error if nothing has ended by then, or 0. */
 };
 
