@@ -54,6 +54,7 @@ if(GEMMD_SANITIZE)
   list(APPEND c_flags -fsanitize=${GEMMD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${GEMMD_SANITIZE})
 endif()
+add_link_options(-fno-lto) # But for the daemon itself.
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 
 add_subdirectory(proto)

@@ -21,3 +21,11 @@ add_executable(gemmd main.c descriptors.c devices.c listeners.c preload.c servic
                io/metrics.c io/systemd.c)
 target_link_libraries(gemmd PRIVATE gemmd_config gemmd_device gemmd_report gemmd_server gemmd_store
                       PkgConfig::MICROHTTPD PkgConfig::SYSTEMD PkgConfig::UV)
+
+# A request passes through many small functions in many files, and optimising them as one program
+# takes a quarter off its time. The objects are fat, so that other programs link them as usual.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT GEMMD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  set_property(TARGET gemmd_base gemmd_wire gemmd_planner gemmd_core gemmd_server APPEND PROPERTY
+               COMPILE_OPTIONS -O3 -flto -ffat-lto-objects -fno-semantic-interposition)
+  target_link_options(gemmd PRIVATE -O3 -flto=auto)
+endif()

@@ -33,7 +33,9 @@ enum status matrix_check(const struct matrix *matrix, const char *name, struct e
                        "%s has group, row and column strides of %" PRId64 ", %" PRId64
                        " and %" PRId64 ", which reach past any memory",
                        name, matrix->group_stride, matrix->row_stride, matrix->col_stride);
-    if (matrix->groups > 0 && matrix->rows * matrix->cols > LIMIT_SPAN / matrix->groups)
+    int64_t count;
+    if (__builtin_mul_overflow(matrix->rows * matrix->cols, matrix->groups, &count) ||
+        count > LIMIT_SPAN)
         return failure(error, STATUS_INVALID,
                        "%s is %" PRId64 "x%" PRId64 ", which is more than any memory holds", name,
                        matrix->rows, matrix->cols);
@@ -50,13 +52,11 @@ struct extent matrix_extent(const struct matrix *matrix)
     if (matrix_is_empty(matrix))
         return (struct extent){0, 0};
     const int64_t size = (int64_t)element_size(matrix->type);
-    const int64_t spans[] = {(matrix->groups - 1) * matrix->group_stride,
-                             (matrix->rows - 1) * matrix->row_stride,
-                             (matrix->cols - 1) * matrix->col_stride};
-    struct extent extent = {0, size};
-    for (int axis = 0; axis < 3; axis++)
-        *(spans[axis] < 0 ? &extent.first : &extent.end) += spans[axis] * size;
-    return extent;
+    const int64_t groups = (matrix->groups - 1) * matrix->group_stride;
+    const int64_t rows = (matrix->rows - 1) * matrix->row_stride;
+    const int64_t cols = (matrix->cols - 1) * matrix->col_stride;
+    const int64_t back = (groups < 0 ? groups : 0) + (rows < 0 ? rows : 0) + (cols < 0 ? cols : 0);
+    return (struct extent){back * size, (groups + rows + cols - back + 1) * size};
 }
 
 uint64_t matrix_bytes(const struct matrix *matrix)
@@ -83,8 +83,8 @@ bool matrix_equals(const struct matrix *a, const struct matrix *b)
 struct matrix matrix_packed(const struct matrix *like, bool column_major, int64_t align_bytes)
 {
     const int64_t size = (int64_t)element_size(like->type);
-    const int64_t unit = align_bytes > size && size > 0 ? align_bytes / size : 1;
-    const int64_t line = ((column_major ? like->rows : like->cols) + unit - 1) / unit * unit;
+    const int64_t unit = align_bytes > size && size > 0 ? align_bytes >> __builtin_ctzll(size) : 1;
+    const int64_t line = ((column_major ? like->rows : like->cols) + unit - 1) & -unit;
     struct matrix packed = *like;
     packed.data = NULL;
     packed.row_stride = column_major ? 1 : line;

@@ -70,6 +70,8 @@ bool overlap_within(const struct matrix *matrix)
 {
     if (matrix_is_empty(matrix))
         return false;
+    if (matrix->groups == 1 && matrix->col_stride == 1 && matrix->row_stride >= matrix->cols)
+        return false; /* The usual case, which needs no search. */
     const int64_t counts[] = {matrix->groups, matrix->rows, matrix->cols};
     const int64_t strides[] = {matrix->group_stride, matrix->row_stride, matrix->col_stride};
     /* Two indices first differ along some axis, where the difference can be taken as positive. */

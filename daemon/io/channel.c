@@ -26,6 +26,7 @@ struct channel {
     int socket;
     struct ring_pair *rings;
     struct pipe_reader reader;
+    uint32_t committed_position;
     struct pipe_writer writer;
 };
 
@@ -182,6 +183,10 @@ static bool read_messages(struct channel *channel)
             break;
         leave_strangers(channel);
     }
+    /* Saying how far it has read costs a cache miss, and matters only to a writer with no room. */
+    if (channel->reader.ring.position - channel->committed_position < RING_BYTES / 4)
+        return true;
+    channel->committed_position = channel->reader.ring.position;
     if (ring_commit_read(&channel->reader.ring))
         doorbell_ring(channel->socket);
     return true;

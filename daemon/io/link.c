@@ -6,6 +6,7 @@
 
 #include "daemon/core/dispatch.h"
 #include "daemon/io/decode.h"
+#include "proto/wire/unpack.h"
 
 enum {
     ARENA_BYTES = 48 << 20,
@@ -258,8 +259,9 @@ enum status incoming_check_sizes(size_t envelope_bytes, size_t payload_bytes, st
 bool link_receive(struct link *link, const struct incoming *incoming)
 {
     struct arena *arena = &link->links->arena;
-    const Gemmd__Wire__ClientEnvelope *envelope = gemmd__wire__client_envelope__unpack(
-        &arena->allocator, incoming->envelope_bytes, incoming->envelope);
+    const Gemmd__Wire__ClientEnvelope *envelope =
+        unpack_message(&gemmd__wire__client_envelope__descriptor, arena, incoming->envelope,
+                       incoming->envelope_bytes);
     const bool is_open = receive_envelope(link, envelope, incoming);
     arena_reset(arena);
     return is_open;

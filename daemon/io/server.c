@@ -4,17 +4,17 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "daemon/io/endpoint.h"
 #include "daemon/io/zap.h"
+#include "proto/host.h"
 
 enum {
     LINGER_NS = 100000, /* Polling after the last message, when there are processors to spare. */
-    EVENT_INTERVAL_NS = 5000, /* While polling, between system calls for libuv's events. */
+    EVENT_INTERVAL_NS = 20000, /* While polling, between system calls for libuv's events. */
     RETRY_INTERVAL_NS = 2000000,
     SPARE_PROCESSORS = 4,
     ZMQ_THREADS = 4,
@@ -86,12 +86,10 @@ static enum status start_zmq(struct server *server, struct error *error)
 
 static void tune_process(struct server *server)
 {
-    cpu_set_t processors;
-    server->has_spare_processors = sched_getaffinity(0, sizeof processors, &processors) == 0 &&
-                                   CPU_COUNT(&processors) >= SPARE_PROCESSORS;
+    server->has_spare_processors = host_processors() >= SPARE_PROCESSORS;
     /* Or each chunk's buffer would be mapped, faulted in and unmapped again. */
     mallopt(M_MMAP_THRESHOLD, 2 * LIMIT_PAYLOAD_BYTES);
-    mallopt(M_TRIM_THRESHOLD, 2 * LIMIT_OUTPUT_WINDOW_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 4 * LIMIT_OUTPUT_WINDOW_BYTES);
 }
 
 enum status server_create(uv_loop_t *loop, const struct core_options *options,
