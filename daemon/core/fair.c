@@ -34,7 +34,7 @@ void fair_join(struct fair_queue *queue, struct fair_node *node)
 
 void fair_charge(struct fair_queue *queue, struct fair_node *node, double service)
 {
-    queue->clock = node->service;
+    queue->clock = service_of(queue->nodes.next);
     node->service += service;
     list_remove(&node->link);
     struct list *previous = queue->nodes.previous;

@@ -11,7 +11,7 @@ struct fair_node {
 
 struct fair_queue {
     struct list nodes; /* Least service first. */
-    double clock;      /* The service that the last node served had had. */
+    double clock;      /* What the first node had had, when one was last served. */
 };
 
 void fair_queue_init(struct fair_queue *queue);
@@ -25,7 +25,7 @@ void fair_leave(struct fair_node *node);
 /* NULL when the queue is empty. */
 struct fair_node *fair_first(struct fair_queue *queue);
 
-/* For the first node. */
+/* The node must be in the queue. */
 void fair_charge(struct fair_queue *queue, struct fair_node *node, double service);
 
 #endif

@@ -3,7 +3,7 @@
  * Each lane is shared by estimated time: among tenants by their shares, then among a tenant's
  * sessions. A session's steps go by priority, then in the order in which they became ready.
  *
- * There is no batching timer. Short steps wait only while another launch of short steps is in
+ * There is no batching timer. Short steps wait only while two launches of short steps are in
  * flight, which is what fills the next. A running launch cannot be interrupted, so a long one is
  * queued only just before the device would run dry.
  */

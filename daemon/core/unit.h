@@ -9,6 +9,8 @@ struct unit_lane {
     struct fair_queue tenants;
     struct launch *launches[LANE_DEPTH]; /* Launch number i is at i % LANE_DEPTH. */
     uint64_t submitted, ended;
+    uint64_t stacks_until; /* Until this launch, its clients count as sharing weights. */
+    uint64_t waiting_ns;   /* The cost of the whole tasks in its queue. */
 };
 
 struct unit {

@@ -136,16 +136,38 @@ START_TEST(a_lone_problem_is_launched_at_once)
 }
 END_TEST
 
-START_TEST(what_waits_behind_a_short_launch_shares_the_next)
+START_TEST(what_waits_behind_two_short_launches_shares_the_next)
 {
-    struct load loads[] = {load_of("a", 1, 128, 0), load_of("b", 2, 64, 0), load_of("c", 3, 32, 0)};
-    for (size_t i = 0; i < 3; i++) {
+    struct load loads[] = {load_of("a", 1, 128, 0), load_of("b", 2, 64, 0), load_of("c", 3, 32, 0),
+                           load_of("d", 4, 16, 0)};
+    for (size_t i = 0; i < 4; i++) {
         caller_send(loads[i].caller, loads[i].request);
         rig_step(&rig);
     }
     rig_settle(&rig);
-    ck_assert_uint_eq(rig_stats().devices[0].launches, 2);
+    ck_assert_uint_eq(rig_stats().devices[0].launches, 3);
     ck_assert_uint_eq(rig_stats().devices[0].shared_launches, 1);
+}
+END_TEST
+
+START_TEST(a_task_rides_out_of_turn_on_a_weight_that_is_being_read)
+{
+    static float weights[FAKE_SLICE_DEPTH * FAKE_SLICE_SIDE];
+    enum {
+        OTHERS = 12
+    };
+    struct load loads[OTHERS + 2];
+    for (size_t i = 0; i < OTHERS + 2; i++)
+        loads[i] = load_of("a", 1, FAKE_SLICE_SIDE, 0);
+    struct load *sharers[] = {&loads[0], &loads[OTHERS + 1]};
+    for (size_t i = 0; i < 2; i++)
+        sharers[i]->request.problem.views[OPERAND_B] =
+            caller_put(sharers[i]->caller, "shared", FAKE_SLICE_DEPTH, FAKE_SLICE_SIDE, weights);
+    for (size_t i = 0; i < OTHERS + 2; i++)
+        caller_send(loads[i].caller, loads[i].request);
+    rig_settle(&rig);
+    ck_assert_uint_ge(rig_stats().devices[0].launches, 2);
+    ck_assert_uint_eq(rig_stats().devices[0].stacked_problems, 2);
 }
 END_TEST
 
@@ -177,7 +199,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, priority_goes_first_within_a_session);
     tcase_add_test(cases, a_short_problem_waits_one_quantum_at_most_beside_a_long_one);
     tcase_add_test(cases, a_lone_problem_is_launched_at_once);
-    tcase_add_test(cases, what_waits_behind_a_short_launch_shares_the_next);
+    tcase_add_test(cases, what_waits_behind_two_short_launches_shares_the_next);
+    tcase_add_test(cases, a_task_rides_out_of_turn_on_a_weight_that_is_being_read);
     tcase_add_loop_test(cases, a_deadline_or_a_cancel_stops_a_long_problem_between_slices, 0, 2);
     return suite;
 }
