@@ -130,6 +130,30 @@ START_TEST(shapes_for_every_tile)
     gemmd_close(connection);
 }
 
+/* Which cluster of blocks a Hopper GPU uses depends on the strides too. So these stay in the
+ * caller's memory, and get those of the daemon's own copies. */
+START_TEST(shapes_for_every_cluster)
+{
+    static const struct {
+        int64_t m, n, k_bytes;
+    } shapes[] = {
+        {260, 3000, 600},  {500, 3000, 1000}, {2040, 520, 2000},
+        {1700, 520, 8000}, {380, 1000, 8000},
+    };
+    gemmd *connection = connection_open(&shared_daemon, _i % TRANSPORT_COUNT);
+    struct random random = {random_test_seed() * 400 + _i};
+    const int64_t shrink = test_device_is_gpu() ? 1 : 5;
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        struct recipe recipe = recipe_of_kind(_i);
+        recipe.m = shapes[i].m / shrink, recipe.n = shapes[i].n / shrink;
+        recipe.k = shapes[i].k_bytes / (int64_t)element_size(recipe.a_type);
+        recipe_shuffle_layouts(&recipe, &random);
+        recipe.seed = random_next(&random);
+        recipe_run(connection, &recipe);
+    }
+    gemmd_close(connection);
+}
+
 START_TEST(the_tests_above_reached_every_kernel_variant)
 {
     gemmd *connection = connection_open(&shared_daemon, TRANSPORT_RINGS);
@@ -157,6 +181,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, listed_weights_in_different_places_and_layouts, 0,
                         RECIPE_KIND_COUNT);
     tcase_add_loop_test(cases, shapes_for_every_tile, 0, RECIPE_KIND_COUNT);
+    tcase_add_loop_test(cases, shapes_for_every_cluster, 0, RECIPE_KIND_COUNT);
     tcase_add_test(cases, the_tests_above_reached_every_kernel_variant);
     return suite;
 }
