@@ -160,13 +160,17 @@ START_TEST(a_task_rides_out_of_turn_on_a_weight_that_is_being_read)
     for (size_t i = 0; i < OTHERS + 2; i++)
         loads[i] = load_of("a", 1, FAKE_SLICE_SIDE, 0);
     struct load *sharers[] = {&loads[0], &loads[OTHERS + 1]};
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < 2; i++) {
         sharers[i]->request.problem.views[OPERAND_B] =
             caller_put(sharers[i]->caller, "shared", FAKE_SLICE_DEPTH, FAKE_SLICE_SIDE, weights);
+    }
+    /* Once the weight is on the device, tasks are queued as they come. */
+    caller_send(sharers[1]->caller, sharers[1]->request);
+    caller_settle(sharers[1]->caller);
     for (size_t i = 0; i < OTHERS + 2; i++)
         caller_send(loads[i].caller, loads[i].request);
     rig_settle(&rig);
-    ck_assert_uint_ge(rig_stats().devices[0].launches, 2);
+    ck_assert_uint_ge(rig_stats().devices[0].launches, 3);
     ck_assert_uint_eq(rig_stats().devices[0].stacked_problems, 2);
 }
 END_TEST
