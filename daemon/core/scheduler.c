@@ -139,7 +139,8 @@ static uint64_t budget_ns_for(const struct unit *unit, enum lane lane, const str
     const struct unit_lane *queue = &unit->lanes[lane];
     const uint64_t quantum_ns = unit->device->quantum_ns;
     const uint64_t part_ns = queue->waiting_ns / WAITING_DIVISOR;
-    if (!first->whole || part_ns > quantum_ns)
+    /* A device that is not worth polling is slow enough that the answers' time does not count. */
+    if (unit->device->wakes || !first->whole || part_ns > quantum_ns)
         return quantum_ns;
     const int compute_divisor =
         queue->submitted < queue->stacks_until ? STACKING_DIVISOR : PRODUCT_DIVISOR;
