@@ -235,10 +235,10 @@ bool kernels_variant_usable(const struct kernels *kernels, int variant)
     if (variant < SM90_VARIANT_COUNT)
         return kernels->gpu.hopper;
 
-    /* On Hopper the portable kernels keep ragged K of every type but the 16-bit ones. */
-    const struct problem bf16 = {.a.type = ELEMENT_BF16}, f16 = {.a.type = ELEMENT_F16};
-    return !kernels->gpu.hopper || !(portable_takes(variant - SM90_VARIANT_COUNT, &bf16) ||
-                                     portable_takes(variant - SM90_VARIANT_COUNT, &f16));
+    /* On Hopper the portable kernels keep IEEE f32 and f64. */
+    const struct problem f32 = {.a.type = ELEMENT_F32}, f64 = {.a.type = ELEMENT_F64};
+    return !kernels->gpu.hopper || portable_takes(variant - SM90_VARIANT_COUNT, &f32) ||
+           portable_takes(variant - SM90_VARIANT_COUNT, &f64);
 }
 
 bool kernels_variant_takes(const struct kernels *kernels, int variant,

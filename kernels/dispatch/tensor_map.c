@@ -127,7 +127,7 @@ static int write_input_map(struct map_encoder *encoder, const struct task *task,
     geometry->tf32 = task->a_type == ELEMENT_F32;
     if (boxes.flat)
         geometry->rank = 2;
-    if (task->ragged == RAGGED_K)
+    if (task->ragged == RAGGED_K && boxes.transposed)
         make_window(geometry);
     return write_map(encoder, geometry, map);
 }

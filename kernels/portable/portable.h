@@ -1,5 +1,5 @@
 /* The portable kernels, as the planner and the dispatcher call them. They take f32 and f64 on every
- * GPU, ragged K of 8-bit and tf32 data on every GPU, and everything where there is no sm90. */
+ * GPU, and everything where there is no sm90. */
 #ifndef KERNELS_PORTABLE_PORTABLE_H
 #define KERNELS_PORTABLE_PORTABLE_H
 

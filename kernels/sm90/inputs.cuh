@@ -95,6 +95,18 @@ struct input_form<Input, Form, std::index_sequence<I...>> {
 /* The elements of k in one stage. */
 template <typename Input> constexpr int stage_depth = SM90_LINE_BYTES / Input::element_bytes;
 
+/* Stages whose lines run along k start at a multiple of their depth, where a ragged group may not.
+ * This is how much of the tile's first stage comes before the tile. */
+template <typename Input> SM90_FUNCTION int lead_depth(const tile &tile)
+{
+    return Input::transposable || tile.depth == 0 ? 0 : tile.k_start & (stage_depth<Input> - 1);
+}
+
+template <typename Input> SM90_FUNCTION int count_stages(const tile &tile)
+{
+    return tile_cover(lead_depth<Input>(tile) + tile.depth, stage_depth<Input>);
+}
+
 } // namespace sm90
 
 #endif

@@ -1,10 +1,12 @@
-/* The persistent kernel: a scheduler warp, two producer warps and two consumer warpgroups. */
+/* The persistent kernel: a warp that schedules, two that load, one that trims, and two warpgroups
+ * that consume. */
 #ifndef KERNELS_SM90_KERNEL_CUH
 #define KERNELS_SM90_KERNEL_CUH
 
 #include "kernels/sm90/output.cuh"
 #include "kernels/sm90/producer.cuh"
 #include "kernels/sm90/scheduler.cuh"
+#include "kernels/sm90/trimmer.cuh"
 
 namespace sm90
 {
@@ -45,7 +47,7 @@ SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int
         const work &work = work_wait(shared, slot);
         if (uniform(work.last))
             break;
-        const int count = uniform(tile_cover(work.tile.depth, stage_depth<Input>));
+        const int count = uniform(count_stages<Input>(work.tile));
         if (uniform(work.tile.rows > 0 && work.tile.cols > consumer * SM90_PANEL)) {
             compute_panel<Input>(work, consumer, count, ring, writer);
         } else {
@@ -73,7 +75,7 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     if (warp == 3)
         prefetch_line(launch.inline_table + lane_index() * 64);
     if (elect_lane())
-        shared_init(shared, warp, 1 << cluster_shift(launch));
+        shared_init(shared, warp, 1 << cluster_shift(launch), !Input::transposable);
     __syncthreads();
 
     /* The blocks of a cluster wait until each other's barriers exist; the scheduler does so last,
@@ -92,6 +94,8 @@ __global__ __launch_bounds__(BLOCK_THREADS,
             produce<Input, true>(launch, shared);
         else if (warp == 2)
             produce<Input, false>(launch, shared);
+        else if (!Input::transposable)
+            trimmer<Input>(launch, shared).run();
     } else {
         registers_grow<232>();
         consume<Input>(launch, shared, warp / 4 - 1);

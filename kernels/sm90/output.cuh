@@ -223,11 +223,6 @@ template <bool Holds> class panel_writer
         return threadIdx.x % WARPGROUP_THREADS == 0;
     }
 
-    static SM90_FUNCTION uint32_t swizzled(int line, int chunk)
-    {
-        return line * SM90_LINE_BYTES + (chunk ^ line % 8) * 16;
-    }
-
     SM90_FUNCTION void stage_pairs(const uint32_t *pairs) const
     {
         const int lane = lane_index(), warp = threadIdx.x / 32 % 4;

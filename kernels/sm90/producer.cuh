@@ -26,7 +26,11 @@ struct box_walk {
     int4 at;                 /* The first box of the next stage. */
     int2 box_step;
     int3 stage_step;
-    int last_shift; /* Ragged K: how far the last stage would pass the group's end. */
+
+    /* Ragged K. With k across the lines, how far the last stage would pass the group's end; with k
+     * along them, the first and last stages go to the trimmer. */
+    int last_shift;
+    bool trimmed;
 };
 
 template <typename Input> SM90_FUNCTION int2 find_weight(const task &task, int group)
@@ -49,23 +53,25 @@ SM90_FUNCTION box_walk walk_boxes(const sm90_launch &launch, const work &work)
               rank = IsA ? place.x : place.y;
     const int all_boxes = uniform(IsA ? work.a_box_count : work.b_box_count);
     const int line = uniform(IsA ? tile.row : tile.col) + rank * box_lines;
-    const int k = uniform(tile.k_start), k_depth = uniform(tile.depth);
+    const int k = uniform(tile.k_start - lead_depth<Input>(tile));
+    const bool ragged_k = uniform(work.entry.task.ragged == RAGGED_K);
     const int2 weight = IsA ? int2{} : find_weight<Input>(work.entry.task, tile.group);
     const int low = IsA ? 0 : uniform(weight.x), high = IsA ? 0 : uniform(weight.y);
 
     box_walk walk;
     walk.map = table_of(launch) + uniform(work.entry.maps_offset) + (IsA ? 0 : SM90_MAP_BYTES);
-    walk.stages = tile_cover(k_depth, depth);
+    walk.stages = uniform(count_stages<Input>(tile));
     walk.boxes = (all_boxes + (1 << sharing) - 1 - rank) >> sharing;
     walk.stage_bytes = all_boxes * box_lines * SM90_LINE_BYTES;
     walk.first_byte = (IsA ? a_offset(launch) : 0) + rank * box_lines * SM90_LINE_BYTES;
     walk.box_gap = box_lines << sharing;
     walk.last_shift = 0;
-    if (Input::transposable && uniform(work.entry.task.ragged == RAGGED_K)) {
+    walk.trimmed = !Input::transposable && ragged_k;
+    if (Input::transposable && ragged_k) {
         walk.at = {line, 0, k + depth, 0};
         walk.box_step = {walk.box_gap, 0};
         walk.stage_step = {0, 0, depth};
-        walk.last_shift = walk.stages * depth - k_depth;
+        walk.last_shift = walk.stages * depth - uniform(tile.depth);
     } else if (Input::transposable && uniform(shape.transposed)) {
         walk.at = {line, k, low, high};
         walk.box_step = {walk.box_gap, 0};
@@ -89,7 +95,9 @@ SM90_FUNCTION void load_stages(const sm90_launch &launch, shared_memory &shared,
         const int shift = !Flat && left == 1 ? walk.last_shift : 0;
         int4 at = {walk.at.x, walk.at.y + shift, walk.at.z - shift, walk.at.w};
         uint32_t to = address_of(shared.ring) + stage.index * launch.stage_bytes + walk.first_byte;
-        const uint32_t loaded = address_of(&shared.loaded[stage.index]);
+        const bool trimmed = !Flat && walk.trimmed && (left == walk.stages || left == 1);
+        const uint32_t loaded =
+            address_of(trimmed ? &shared.untrimmed[stage.index] : &shared.loaded[stage.index]);
         barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
         if (elect_lane()) {
             if (walk.boxes > 0)

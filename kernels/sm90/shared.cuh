@@ -34,17 +34,26 @@ struct shared_memory {
     uint8_t staging[SM90_CONSUMERS][SM90_STAGING_BYTES];
     work queue[QUEUE_SLOTS];
 
-    uint64_t loaded[SM90_MAX_STAGES];   /* Consumers wait for TMA. */
-    uint64_t consumed[SM90_MAX_STAGES]; /* Producers wait for the cluster's consumers. */
-    uint64_t queued[QUEUE_SLOTS];       /* Producers and consumers wait for the scheduler. */
-    uint64_t retired[QUEUE_SLOTS];      /* The scheduler waits for the consumers. */
-    uint64_t wanted;                    /* The scheduler waits until producers are nearly done. */
+    uint64_t loaded[SM90_MAX_STAGES];    /* Consumers wait for TMA, or for the trimmer. */
+    uint64_t untrimmed[SM90_MAX_STAGES]; /* The trimmer waits for TMA. */
+    uint64_t consumed[SM90_MAX_STAGES];  /* Producers wait for the cluster's consumers. */
+    uint64_t queued[QUEUE_SLOTS];        /* All others wait for the scheduler. */
+    uint64_t retired[QUEUE_SLOTS];       /* The scheduler waits for consumers and trimmer. */
+    uint64_t wanted;                     /* The scheduler waits until producers are nearly done. */
     uint64_t exchanged; /* Rank 0's scheduler waits for the others to ask, they for `ticket`. */
     int32_t ticket;
 };
 
 static_assert(sizeof(shared_memory) <= 227 << 10, "a block has no more shared memory");
 static_assert(SM90_RING_BYTES % 1024 == 0, "the swizzle repeats every 1,024 bytes");
+
+/* Where a chunk of a line lies, in TMA's 128-byte swizzle. */
+constexpr int CHUNK_BYTES = 16;
+
+SM90_FUNCTION uint32_t swizzled(int line, int chunk)
+{
+    return line * SM90_LINE_BYTES + (chunk ^ line % 8) * CHUNK_BYTES;
+}
 
 /* A place in a ring of barriers. The parity flips with each lap. */
 struct cursor {
@@ -68,16 +77,18 @@ template <int Count> SM90_FUNCTION void barriers_init(uint64_t (&barriers)[Count
 
 /* Run by one thread of each warp. The instruction is serial within a warp, so warps share the job.
  */
-SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks)
+SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks, bool has_trimmer)
 {
     if (warp == 0) {
         barriers_init(shared.loaded, PRODUCERS);
         barriers_init(shared.consumed, CONSUMER_WARPS * blocks);
     } else if (warp == 1) {
         barriers_init(shared.queued, 32);
-        barriers_init(shared.retired, CONSUMER_WARPS * 32);
+        barriers_init(shared.retired, (CONSUMER_WARPS + has_trimmer) * 32);
         barrier_init(address_of(&shared.wanted), PRODUCERS);
         barrier_init(address_of(&shared.exchanged), cluster_rank() == 0 ? max(blocks - 1, 1) : 1);
+    } else if (warp == 2 && has_trimmer) {
+        barriers_init(shared.untrimmed, PRODUCERS);
     }
     barrier_publish_init();
 }

@@ -16,10 +16,6 @@ enum sm90_input sm90_input_of(const struct problem *problem)
         return SM90_BF16;
     if (problem->a.type == ELEMENT_F16)
         return SM90_F16;
-
-    /* wgmma wants the other types k-major, and TMA cannot start a line at any element. */
-    if (problem->ragged == RAGGED_K)
-        return SM90_INPUT_COUNT;
     if (element_is_fp8(problem->a.type))
         return SM90_FP8;
     if (problem->a.type == ELEMENT_INT8)
@@ -27,13 +23,14 @@ enum sm90_input sm90_input_of(const struct problem *problem)
     return problem->a.type == ELEMENT_F32 && problem->tf32 ? SM90_TF32 : SM90_INPUT_COUNT;
 }
 
-/* A group may start at any element, so the ragged dimension is never the contiguous one. */
+/* A group may start at any element and TMA's lines may not, so they cross the ragged dimension
+ * where wgmma allows it. It reads all but 16-bit data with k contiguous. */
 struct layout_rule sm90_layout(const struct problem *problem, enum operand operand)
 {
     const bool is_a = operand == OPERAND_A;
-    const bool k_major = problem->ragged != RAGGED_K;
-    const bool transposed =
-        element_size(problem->a.type) == 2 && !(is_a && problem->ragged == RAGGED_M);
+    const bool transposable = element_size(problem->a.type) == 2;
+    const bool k_major = !transposable || problem->ragged != RAGGED_K;
+    const bool transposed = transposable && !(is_a && problem->ragged == RAGGED_M);
     return (struct layout_rule){.row_major = is_a ? k_major : transposed,
                                 .column_major = is_a ? transposed : k_major,
                                 .align_bytes = SM90_ALIGN_BYTES};

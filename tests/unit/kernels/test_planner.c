@@ -30,13 +30,15 @@ START_TEST(only_16_bit_operands_may_lie_either_way)
 }
 END_TEST
 
-START_TEST(a_ragged_dimension_is_never_the_contiguous_one)
+START_TEST(a_ragged_dimension_is_contiguous_only_where_wgmma_needs_it)
 {
     const struct problem problem = dense(ELEMENT_BF16, 8, 8, 8);
     require_layout(ragged(problem, RAGGED_M, 2), OPERAND_A, true, false);
     require_layout(ragged(problem, RAGGED_M, 2), OPERAND_B, true, true);
     require_layout(ragged(problem, RAGGED_K, 2), OPERAND_A, false, true);
     require_layout(ragged(problem, RAGGED_K, 2), OPERAND_B, true, false);
+    require_layout(ragged(dense(ELEMENT_E4M3, 8, 8, 8), RAGGED_K, 2), OPERAND_A, true, false);
+    require_layout(ragged(dense(ELEMENT_INT8, 8, 8, 8), RAGGED_K, 2), OPERAND_B, false, true);
 }
 END_TEST
 
@@ -193,7 +195,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("planner");
     tcase_set_timeout(cases, 120);
     tcase_add_test(cases, only_16_bit_operands_may_lie_either_way);
-    tcase_add_test(cases, a_ragged_dimension_is_never_the_contiguous_one);
+    tcase_add_test(cases, a_ragged_dimension_is_contiguous_only_where_wgmma_needs_it);
     tcase_add_test(cases, short_problems_on_one_weight_sum_alike);
     tcase_add_test(cases, k_is_split_only_to_fill_the_gpu);
     tcase_add_test(cases, any_summation_gives_a_bounded_number_of_splits);
