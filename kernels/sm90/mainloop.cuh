@@ -87,15 +87,18 @@ SM90_FUNCTION void sum_chained(ring_reader &ring, thread_sums &sums, int first, 
     ring.release(previous);
 }
 
-template <typename Form, int Rows, int Top, bool Last>
-SM90_FUNCTION void promote(ring_reader &ring, thread_sums &sums, int index)
+/* Adds a stage's product to Rows rows of `sums`, from `Top`. The two steps run behind the product,
+ * and as soon as it has ended. */
+template <typename Form, int Rows, int Top, typename During, typename After>
+SM90_FUNCTION void promote(const ring_reader &ring, thread_sums &sums, int index, During during,
+                           After after)
 {
     uint32_t part[Rows / 2];
     ring.multiply<Form, Rows>(part, index, Top, false);
+    during();
     wgmma_wait<0>();
     wgmma_settle<Rows / 2>(part);
-    if (Last)
-        ring.release(index);
+    after();
 #pragma unroll
     for (int i = 0; i < Rows / 2; i++)
         sums[Top / 2 + i] = __float_as_uint(
@@ -103,21 +106,25 @@ SM90_FUNCTION void promote(ring_reader &ring, thread_sums &sums, int index)
 }
 
 /* There are registers for the partial sums of half the tallest tile. The halves are equal, or
- * ptxas spills; rows past the tile's end only reach sums that are never stored. While one consumer
- * adds, the other has the tensor cores. */
+ * ptxas spills; rows past the tile's end only reach sums that are never stored.
+ *
+ * While one consumer adds, the other has the tensor cores, and there is no time to spare: even a
+ * barrier that is already open would leave them idle, so the next stage is taken early. */
 template <typename Form, int Rows>
 SM90_FUNCTION void sum_promoted(ring_reader &ring, thread_sums &sums, int first, int end)
 {
-    constexpr int half = (Rows / TILE_ROW_STEP + 1) / 2 * TILE_ROW_STEP;
+    constexpr bool halved = Rows > SM90_MAX_ROWS / 2;
+    constexpr int rows = halved ? (Rows / TILE_ROW_STEP + 1) / 2 * TILE_ROW_STEP : Rows;
+    int next = ring.take();
 #pragma unroll 1
     for (int i = first; i < end; i++) {
-        const int index = ring.take();
-        if constexpr (Rows <= SM90_MAX_ROWS / 2) {
-            promote<Form, Rows, 0, true>(ring, sums, index);
-        } else {
-            promote<Form, half, 0, false>(ring, sums, index);
-            promote<Form, half, half, true>(ring, sums, index);
-        }
+        const int index = next;
+        const auto nothing = [] {};
+        const auto take_next = [&] { next = i + 1 < end ? ring.take() : next; };
+        if constexpr (halved)
+            promote<Form, rows, 0>(ring, sums, index, nothing, nothing);
+        promote<Form, rows, halved ? rows : 0>(ring, sums, index, take_next,
+                                               [&] { ring.release(index); });
     }
 }
 

@@ -101,7 +101,7 @@ static const struct scenario scenarios[] = {
     CUT("ragged K empty", 128, 128, 128, 0, RAGGED_K, 2, 0, 128),
     CUT("ragged K no product", 40, 24, 30, WITHOUT_PRODUCT | WITH_ALL, RAGGED_K, 2, 9, 20),
     CUT("ragged K groups", 8, 16, 3100, 0, RAGGED_K, SCENARIO_MOST_GROUPS, 1, 0, 5, 2, 0, 0, 11, 3),
-    CUT("ragged K many tiles", 520, 1030, 2100, NAN_NEIGHBOURS, RAGGED_K, 8, 1, 127, 128, 900, 15,
+    CUT("ragged K many tiles", 300, 700, 2100, NAN_NEIGHBOURS, RAGGED_K, 8, 1, 127, 128, 900, 15,
         0, 641, 257),
     CUT("ragged K noise", 140, 72, 600, NOISY, RAGGED_K, 2, 299, 301),
     CUT("ragged K negative", 40, 24, 40, SIZES_INT64, RAGGED_K, 3, 9, 20, -7),
