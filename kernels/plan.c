@@ -23,15 +23,15 @@ struct layout_rule plan_layout(const struct gpu_model *gpu, const struct problem
                                  : portable_layout(problem, operand);
 }
 
-/* Multiply-adds that one multiprocessor sustains, as measured on an H100. */
-static double products_per_ns(const struct gpu_model *gpu, const struct problem *problem)
+/* What a multiply-add takes one multiprocessor, as measured on an H100. */
+static double product_ns(const struct gpu_model *gpu, const struct problem *problem)
 {
     const double size = (double)element_size(problem->a.type);
     if (on_sm90(gpu, problem))
-        return 5600 / size;
+        return size * (1.0 / 5600);
     if (problem->a.type == ELEMENT_F64 || (problem->a.type == ELEMENT_F32 && !problem->tf32))
-        return 185;
-    return size == 4 ? 550 : 1100;
+        return 1.0 / 185;
+    return size == 4 ? 1.0 / 550 : 1.0 / 1100;
 }
 
 static double cost_with_rows(const struct gpu_model *gpu, const struct problem *problem,
@@ -44,8 +44,8 @@ static double cost_with_rows(const struct gpu_model *gpu, const struct problem *
     const double outputs = (problem->ragged == RAGGED_K ? groups : 1) * (problem->c.data ? 2 : 1);
     const double bytes = (m + weights * n) * k * (double)element_size(problem->a.type) +
                          outputs * m * n * (double)element_size(problem->d.type);
-    const double moving = bytes / MEMORY_BYTES_PER_NS;
-    const double multiplying = m * n * k / products_per_ns(gpu, problem);
+    const double moving = bytes * (1.0 / MEMORY_BYTES_PER_NS);
+    const double multiplying = m * n * k * product_ns(gpu, problem);
     return (moving > multiplying ? moving : multiplying) / gpu->multiprocessors;
 }
 

@@ -90,19 +90,20 @@ enum status binding_init(struct binding *binding, struct session *session, enum 
                          const struct matrix *matrix, const struct place *place,
                          uint64_t input_bytes, struct error *error)
 {
-    struct binding bound = {
+    *binding = (struct binding){
         .operand = operand, .home = HOME_STREAM, .place = *place, .matrix = *matrix};
     /* The output stream is just D's size. A gap in it would send out bytes that no one wrote. */
     struct span span = {NULL, operand == OPERAND_D ? matrix_bytes(matrix) : input_bytes};
     if (place->kind == PLACE_NONE)
-        return failure(error, STATUS_INVALID, "%s has no data", name_of(&bound));
-    if ((place->kind == PLACE_HANDLE && find_object(&bound, session, &span, error)) ||
-        check_bounds(&bound, span.size_bytes, error))
+        return failure(error, STATUS_INVALID, "%s has no data", name_of(binding));
+    if ((place->kind == PLACE_HANDLE && find_object(binding, session, &span, error)) ||
+        check_bounds(binding, span.size_bytes, error)) {
+        binding->object = NULL;
         return error->status;
-    bound.matrix.data = span.data ? span.data + place->offset_bytes : NULL;
-    if (bound.object)
-        object_hold(bound.object);
-    *binding = bound;
+    }
+    binding->matrix.data = span.data ? span.data + place->offset_bytes : NULL;
+    if (binding->object)
+        object_hold(binding->object);
     return STATUS_OK;
 }
 

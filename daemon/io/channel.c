@@ -12,7 +12,7 @@
 
 enum {
     HOT_NS = 2000000,
-    MESSAGES_PER_POLL = 16, /* So that one client cannot keep the others waiting. */
+    MESSAGES_PER_POLL = 4, /* So that neither the other clients nor the device wait long. */
     DOORBELLS_PER_POLL = 4,
     MAX_STRANGERS = 1024,
 };

@@ -147,20 +147,17 @@ static bool encode_reply(const struct reply *reply, const struct attachments *at
     }
 }
 
-bool encode_replies(const struct reply *replies, size_t count,
-                    const struct attachments *attachments, struct arena *arena,
-                    struct outgoing *outgoing)
+static bool pack_any(const struct attachments *attachments, struct arena *arena,
+                     struct outgoing *outgoing)
 {
     Gemmd__Wire__DaemonEnvelope envelope = GEMMD__WIRE__DAEMON_ENVELOPE__INIT;
-    *outgoing = (struct outgoing){.replies = replies, .reply_count = count};
-    envelope.n_replies = count;
-    if (!(envelope.replies = make_messages(arena, &gemmd__wire__reply__descriptor, count)))
+    envelope.n_replies = outgoing->reply_count;
+    if (!(envelope.replies =
+              make_messages(arena, &gemmd__wire__reply__descriptor, envelope.n_replies)))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        if (!encode_reply(&replies[i], attachments, arena, envelope.replies[i]))
+    for (size_t i = 0; i < envelope.n_replies; i++)
+        if (!encode_reply(&outgoing->replies[i], attachments, arena, envelope.replies[i]))
             return false;
-        outgoing->payload_bytes += replies[i].payload_bytes;
-    }
     const size_t size_bytes = gemmd__wire__daemon_envelope__get_packed_size(&envelope);
     uint8_t *packed =
         size_bytes <= LIMIT_REPLY_ENVELOPE_BYTES ? arena_take(arena, size_bytes) : NULL;
@@ -169,4 +166,63 @@ bool encode_replies(const struct reply *replies, size_t count,
     outgoing->envelope = packed;
     outgoing->envelope_bytes = (uint32_t)gemmd__wire__daemon_envelope__pack(&envelope, packed);
     return true;
+}
+
+/* A Result that says only "done", as a product's does. */
+static bool is_bare(const struct reply *reply)
+{
+    const struct result *result = reply->result;
+    return result && !result->handle && !result->with_stats && result->set_count == 0;
+}
+
+static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
+{
+    if (value == 0)
+        return at;
+    *at++ = (uint8_t)(field << 3 | PROTOBUF_C_WIRE_TYPE_VARINT);
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+/* protobuf-c visits every field of a message twice, which would be a tenth of what a small product
+ * costs the daemon. */
+static bool pack_bare(struct arena *arena, struct outgoing *outgoing)
+{
+    enum {
+        ENVELOPE_REPLIES = 1,
+        REPLY_ID = 1,
+        REPLY_PAYLOAD_BYTES = 2,
+        MOST_REPLY_BYTES = 24
+    };
+    uint8_t *const packed = arena_take(arena, outgoing->reply_count * MOST_REPLY_BYTES),
+                   *at = packed;
+    if (!packed)
+        return false;
+    for (size_t i = 0; i < outgoing->reply_count; i++) {
+        uint8_t *const head = at;
+        at = put_number(head + 2, REPLY_ID, outgoing->replies[i].id);
+        at = put_number(at, REPLY_PAYLOAD_BYTES, outgoing->replies[i].payload_bytes);
+        *at++ = GEMMD__WIRE__REPLY__BODY_RESULT << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+        *at++ = 0;
+        head[0] = ENVELOPE_REPLIES << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+        head[1] = (uint8_t)(at - (head + 2));
+    }
+    outgoing->envelope = packed;
+    outgoing->envelope_bytes = (uint32_t)(at - packed);
+    return true;
+}
+
+bool encode_replies(const struct reply *replies, size_t count,
+                    const struct attachments *attachments, struct arena *arena,
+                    struct outgoing *outgoing)
+{
+    bool bare = true;
+    *outgoing = (struct outgoing){.replies = replies, .reply_count = count};
+    for (size_t i = 0; i < count; i++) {
+        outgoing->payload_bytes += replies[i].payload_bytes;
+        bare = bare && is_bare(&replies[i]);
+    }
+    return bare ? pack_bare(arena, outgoing) : pack_any(attachments, arena, outgoing);
 }

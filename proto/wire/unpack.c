@@ -16,6 +16,10 @@ static ProtobufCMessage *read_message(const ProtobufCMessageDescriptor *type, st
 
 static inline bool read_varint(struct reader *reader, uint64_t *value)
 {
+    if (reader->at < reader->end && *reader->at < 0x80) {
+        *value = *reader->at++;
+        return true;
+    }
     *value = 0;
     for (int shift = 0; shift < 64 && reader->at < reader->end; shift += 7) {
         const uint8_t byte = *reader->at++;
