@@ -49,6 +49,23 @@ struct matrix matrix_group(const struct matrix *matrix, int64_t group);
 struct matrix matrix_window(const struct matrix *matrix, int64_t row, int64_t col, int64_t rows,
                             int64_t cols);
 
+/* How to turn one matrix into another of its shape. */
+struct matrix_pass {
+    /* For a whole group, if both sides have adjacent elements in rows at least this long. */
+    void (*rows)(const struct matrix *to, const struct matrix *from);
+    int64_t least_cols;
+    /* Otherwise for each square of up to MATRIX_BLOCK, which a transpose keeps in the cache. */
+    void (*block)(const struct matrix *to, const struct matrix *from);
+};
+
+enum {
+    MATRIX_BLOCK = 64
+};
+
+/* Applies it to every group, transposing both sides where `to` is column-major. */
+void matrix_apply(const struct matrix_pass *pass, const struct matrix *to,
+                  const struct matrix *from);
+
 /* Copies between host matrices of one shape and type, or writes zeros where from->data is NULL. */
 void matrix_copy(const struct matrix *to, const struct matrix *from);
 

@@ -1,12 +1,42 @@
 /* Copies between strided matrices in host memory. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "proto/matrix.h"
 
-/* Square blocks keep both sides of a transposing copy in the cache. */
-enum {
-    BLOCK = 64
-};
+static void apply_to_group(const struct matrix_pass *pass, const struct matrix *to,
+                           const struct matrix *from)
+{
+    if (to->col_stride == 1 && (!from->data || from->col_stride == 1) &&
+        to->cols >= pass->least_cols) {
+        pass->rows(to, from);
+        return;
+    }
+    for (int64_t i = 0; i < to->rows; i += MATRIX_BLOCK) {
+        for (int64_t j = 0; j < to->cols; j += MATRIX_BLOCK) {
+            const int64_t rows = MIN(to->rows - i, MATRIX_BLOCK);
+            const int64_t cols = MIN(to->cols - j, MATRIX_BLOCK);
+            const struct matrix target = matrix_window(to, i, j, rows, cols);
+            const struct matrix source = matrix_window(from, i, j, rows, cols);
+            pass->block(&target, &source);
+        }
+    }
+}
+
+void matrix_apply(const struct matrix_pass *pass, const struct matrix *to,
+                  const struct matrix *from)
+{
+    if (matrix_is_empty(to))
+        return;
+    for (int64_t group = 0; group < to->groups; group++) {
+        struct matrix target = matrix_group(to, group), source = matrix_group(from, group);
+        if (matrix_is_column_major(&target)) {
+            target = matrix_transposed(&target);
+            source = matrix_transposed(&source);
+        }
+        apply_to_group(pass, &target, &source);
+    }
+}
 
 /* Inlined for each `size`, so that the memcpy is one move, aligned or not. */
 static inline __attribute__((always_inline)) void
@@ -53,33 +83,7 @@ static void copy_rows(const struct matrix *to, const struct matrix *from)
     }
 }
 
-static void copy_group(const struct matrix *to, const struct matrix *from)
-{
-    if (to->col_stride == 1 && (!from->data || from->col_stride == 1)) {
-        copy_rows(to, from);
-        return;
-    }
-    for (int64_t i = 0; i < to->rows; i += BLOCK) {
-        for (int64_t j = 0; j < to->cols; j += BLOCK) {
-            const int64_t rows = to->rows - i < BLOCK ? to->rows - i : BLOCK;
-            const int64_t cols = to->cols - j < BLOCK ? to->cols - j : BLOCK;
-            const struct matrix target = matrix_window(to, i, j, rows, cols);
-            const struct matrix source = matrix_window(from, i, j, rows, cols);
-            copy_block(&target, &source);
-        }
-    }
-}
-
 void matrix_copy(const struct matrix *to, const struct matrix *from)
 {
-    if (matrix_is_empty(to))
-        return;
-    for (int64_t group = 0; group < to->groups; group++) {
-        struct matrix target = matrix_group(to, group), source = matrix_group(from, group);
-        if (matrix_is_column_major(&target)) {
-            target = matrix_transposed(&target);
-            source = matrix_transposed(&source);
-        }
-        copy_group(&target, &source);
-    }
+    matrix_apply(&(struct matrix_pass){.rows = copy_rows, .block = copy_block}, to, from);
 }
