@@ -7,6 +7,11 @@
 /* Monotonic. */
 uint64_t host_now_ns(void);
 
+static inline double host_now_s(void)
+{
+    return 1e-9 * (double)host_now_ns();
+}
+
 /* The processors that this process may use; at least 1. */
 int host_processors(void);
 

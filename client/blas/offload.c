@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "gemmd.h"
+#include "proto/host.h"
 
 /* After a failure, rest this long plus a multiple of the time lost, so that a daemon that does not
  * answer costs the program a small share of its time. */
@@ -33,13 +33,6 @@ static double rest_until_s;
 static struct scratch spare;
 static atomic_flag warned = ATOMIC_FLAG_INIT;
 
-double offload_now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 /* With no endpoint set, the library is probably preloaded on a host that has no daemon. */
 static void warn_once(void)
 {
@@ -54,7 +47,7 @@ static void rest(double lost_s)
 {
     warn_once();
     device = OFFLOAD_NONE;
-    rest_until_s = offload_now_s() + REST_S + REST_PER_LOST_S * lost_s;
+    rest_until_s = host_now_s() + REST_S + REST_PER_LOST_S * lost_s;
 }
 
 static enum offload_device find_device(void)
@@ -72,11 +65,11 @@ static enum offload_device find_device(void)
 enum offload_device offload_connect(void)
 {
     pthread_mutex_lock(&lock);
-    if (device == OFFLOAD_NONE && offload_now_s() >= rest_until_s) {
-        double start_s = offload_now_s();
+    if (device == OFFLOAD_NONE && host_now_s() >= rest_until_s) {
+        double start_s = host_now_s();
         device = find_device();
         if (device == OFFLOAD_NONE)
-            rest(offload_now_s() - start_s);
+            rest(host_now_s() - start_s);
     }
     enum offload_device found = device;
     pthread_mutex_unlock(&lock);
@@ -159,13 +152,13 @@ static void note_failure(gemmd_status status, double start_s)
     if (status != GEMMD_DISCONNECTED && status != GEMMD_DEVICE_LOST)
         return;
     pthread_mutex_lock(&lock);
-    rest(offload_now_s() - start_s);
+    rest(host_now_s() - start_s);
     pthread_mutex_unlock(&lock);
 }
 
 bool offload_run(const struct gemm *gemm)
 {
-    double start_s = offload_now_s();
+    double start_s = host_now_s();
     struct gemm rows = gemm_row_major(gemm);
     struct scratch scratch = scratch_take((size_t)rows.m * (size_t)rows.n * rows.element_bytes);
     if (!scratch.data)

@@ -19,7 +19,4 @@ bool offload_run(const struct gemm *gemm);
 /* For the child of a fork. */
 void offload_after_fork(void);
 
-/* A monotonic clock. */
-double offload_now_s(void);
-
 #endif

@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "client/blas/offload.h"
 #include "client/blas/rule.h"
+#include "proto/host.h"
 
 enum mode {
     MODE_AUTO,
@@ -89,21 +88,13 @@ static enum mode read_mode(void)
     return MODE_NEVER;
 }
 
-static int count_processors(void)
-{
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-        return CPU_COUNT(&allowed);
-    return (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static void configure(void)
 {
     const char *level = getenv("GEMMD_BLAS_VERBOSE");
     verbose = level && *level && strcmp(level, "0") != 0;
     /* A daemon that inherited LD_PRELOAD would wait for itself. */
     mode = strcmp(program_invocation_short_name, "gemmd") == 0 ? MODE_NEVER : read_mode();
-    rule = rule_initial(count_processors());
+    rule = rule_initial(host_processors());
     pthread_atfork(NULL, NULL, after_fork);
     if (verbose)
         atexit(report);
@@ -112,7 +103,7 @@ static void configure(void)
 static void record(void (*learn)(struct rule *, const struct gemm *, double),
                    const struct gemm *gemm, double start_s)
 {
-    double seconds = offload_now_s() - start_s;
+    double seconds = host_now_s() - start_s;
     pthread_mutex_lock(&rule_lock);
     learn(&rule, gemm, seconds);
     pthread_mutex_unlock(&rule_lock);
@@ -134,7 +125,7 @@ static enum outcome try_if_it_gains(const struct gemm *gemm)
     enum offload_device device = offload_connect();
     if (device != OFFLOAD_GPU)
         return device == OFFLOAD_CPU ? OUTCOME_KEPT : OUTCOME_FAILED;
-    double start_s = offload_now_s();
+    double start_s = host_now_s();
     if (!offload_run(gemm))
         return OUTCOME_FAILED;
     record(rule_record_daemon, gemm, start_s);
@@ -158,7 +149,7 @@ bool route_begin(const struct gemm *gemm, struct route *route)
     if (outcome == OUTCOME_OFFLOADED)
         return true;
     forwarding = true;
-    *route = (struct route){.claimed = true, .start_s = candidate ? offload_now_s() : 0};
+    *route = (struct route){.claimed = true, .start_s = candidate ? host_now_s() : 0};
     return false;
 }
 

@@ -1,11 +1,11 @@
 #include "client/cli/progress.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "client/cli/figure.h"
 #include "client/cli/library.h"
+#include "proto/host.h"
 
 enum {
     REDRAW_MS = 200
@@ -13,22 +13,15 @@ enum {
 
 #define ERASE_LINE "\r\033[K"
 
-double clock_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 struct progress progress_start(const char *verb, uint64_t total_bytes)
 {
-    const double now = clock_seconds();
+    const double now = host_now_s();
     return (struct progress){verb, total_bytes, 0, now, now};
 }
 
 static void draw(struct progress *progress, uint64_t done_bytes, uint64_t total_bytes)
 {
-    const double now = clock_seconds(), elapsed = now - progress->start_seconds;
+    const double now = host_now_s(), elapsed = now - progress->start_seconds;
     if (1000 * (now - progress->drawn_seconds) < REDRAW_MS || !isatty(STDERR_FILENO))
         return;
     progress->drawn_seconds = now;

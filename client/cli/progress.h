@@ -25,7 +25,4 @@ void progress_end(const struct progress *progress);
 /* All three, for one call. */
 enum status progress_wait(const char *verb, gemmd_call *call, struct error *error);
 
-/* From a fixed moment. */
-double clock_seconds(void);
-
 #endif

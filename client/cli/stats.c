@@ -8,7 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/figure.h"
 #include "client/cli/library.h"
-#include "client/cli/progress.h"
+#include "proto/host.h"
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 
@@ -16,13 +16,13 @@ enum status command_ping(const struct arguments *arguments, gemmd *connection, s
 {
     (void)arguments;
     gemmd_info info = GEMMD_INFO_INIT;
-    const double start = clock_seconds();
+    const double start = host_now_s();
     if (library_check(gemmd_ping(connection, &info), error))
         return error->status;
     printf("gemmd %s on %s (%s), tenant %s, %s, round trip %s\n", input_quotable(info.release),
            input_quotable(info.device), input_quotable(info.model), input_quotable(info.tenant),
            info.shared_memory ? "shared memory" : "no shared memory",
-           figure_seconds(clock_seconds() - start).text);
+           figure_seconds(host_now_s() - start).text);
     return STATUS_OK;
 }
 
@@ -190,13 +190,13 @@ enum status command_top(const struct arguments *arguments, gemmd *connection, st
     const int64_t count = (int64_t)arguments_number(arguments, FLAG_COUNT, terminal ? 0 : 1);
     json_t *before = NULL, *now;
     enum status status = fetch(connection, &before, error);
-    double before_seconds = clock_seconds();
+    double before_seconds = host_now_s();
     for (int64_t shown = 0; !status && (count == 0 || shown < count); shown++) {
         pause_for(arguments_number(arguments, FLAG_INTERVAL, 1));
         status = fetch(connection, &now, error);
         if (status)
             break;
-        const double now_seconds = clock_seconds();
+        const double now_seconds = host_now_s();
         fputs(terminal ? CLEAR_SCREEN : shown ? "\n" : "", stdout);
         print_report(now, before, now_seconds - before_seconds);
         json_decref(before);
