@@ -36,12 +36,13 @@ static bool session_has_room(const struct session *session, uint64_t size_bytes)
     return session->passing_bytes == 0 || session->passing_bytes + size_bytes <= limit;
 }
 
-static void pin_replicas(struct task *task, bool pinned)
+static void anchor_replicas(struct task *task, bool anchored)
 {
     for (size_t i = 0; i < task->binding_count; i++)
         if (task->bindings[i].replica)
-            replica_pin(task->bindings[i].replica, pinned - task->pinned, pinned ? task : NULL);
-    task->pinned = pinned;
+            replica_anchor(task->bindings[i].replica, anchored - task->anchored,
+                           anchored ? task : NULL);
+    task->anchored = anchored;
 }
 
 /* Starts all the replicas that it lacks, so that they fill side by side. */
@@ -128,16 +129,15 @@ static void place_bindings(struct task *task)
         task->bindings[0].copy.data = task->created->memory.data;
 }
 
-/* One task at a time keeps its pins while it waits for others' replicas. Any other gives way until
- * that one is admitted: two could wait for each other, or drop each other's replicas without end.
- */
+/* One task at a time keeps its anchors while it waits for others' replicas. Any other gives way
+ * until that one is admitted: two could wait for each other, or drop each other's for ever. */
 static void wait_for_replicas(struct task *task, struct core *core)
 {
     if (!core->claimant)
         core->claimant = task;
     task->gave_way = core->claimant != task;
     if (task->gave_way) {
-        pin_replicas(task, false);
+        anchor_replicas(task, false);
         core->room_changed = true;
     }
 }
@@ -150,10 +150,10 @@ static void end_claim(const struct task *task, struct core *core)
     core->room_changed = true;
 }
 
-/* One with pins goes on, since those that it would wait for may be waiting for these. */
+/* One with anchors goes on, since those that it would wait for may be waiting for these. */
 static bool is_held_back(const struct task *task, const struct core *core, uint64_t stream_bytes)
 {
-    if (task->pinned)
+    if (task->anchored)
         return false;
     if (task->gave_way && core->claimant)
         return true;
@@ -165,7 +165,7 @@ static enum verdict reserve(struct task *task, uint64_t stream_bytes, struct err
     struct core *core = task->job.session->core;
     if (is_held_back(task, core, stream_bytes))
         return VERDICT_WAIT;
-    pin_replicas(task, true);
+    anchor_replicas(task, true);
     enum verdict verdict = prepare_resident(task, error);
     if (verdict == VERDICT_GRANTED)
         verdict = allot(task, stream_bytes, error);
@@ -198,7 +198,7 @@ void admission_release_device(struct task *task)
 {
     struct session *session = task->job.session;
     session->core->room_changed |= session->core->claimant != NULL;
-    pin_replicas(task, false);
+    anchor_replicas(task, false);
     end_claim(task, session->core);
     session->unit->task_count -= task->admitted;
     session->passing_bytes -= task->scratch.charge.size_bytes;

@@ -146,7 +146,7 @@ enum verdict replica_prepare(struct replica *replica, struct error *error)
                                   is_repack(replica) ? layout_bytes(&replica->layout)
                                                      : replica->array->size_bytes};
     const enum verdict verdict =
-        replica_displace(replica->unit, replica->pinner, &charge, &replica->memory, error);
+        replica_displace(replica->unit, replica->wanted_by, &charge, &replica->memory, error);
     if (verdict != VERDICT_GRANTED)
         return verdict;
     replica->unit->stats.tensor_bytes += charge.size_bytes;
@@ -176,10 +176,10 @@ static struct yield survey(struct unit *unit, const struct task *task, const str
 {
     struct yield yield = {0};
     list_for_each(struct replica, replica, &unit->replicas, in_unit) {
-        if (!replica->memory.data || (task && replica->pinner == task) ||
+        if (!replica->memory.data || (task && replica->wanted_by == task) ||
             (owner && replica->set->charge.tenant != owner))
             continue;
-        const bool is_idle = replica->pins == 0 && replica->state != REPLICA_FILLING;
+        const bool is_idle = replica->anchors == 0 && replica->state != REPLICA_FILLING;
         *(is_idle ? &yield.idle_bytes : &yield.busy_bytes) += replica->memory.charge.size_bytes;
         if (is_idle && !yield.oldest)
             yield.oldest = replica;

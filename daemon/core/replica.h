@@ -1,6 +1,6 @@
 /* A set's tensor on one device: all of it, or one view repacked into a layout that the device can
  * read. It is made on first use, charged to the set's tenant, and dropped when memory is short and
- * no request has pinned it. A request pins it only when next in line, so sets that do not fit
+ * no request has anchored it. A request anchors it only when next in line, so sets that do not fit
  * together take turns. */
 #ifndef DAEMON_CORE_REPLICA_H
 #define DAEMON_CORE_REPLICA_H
@@ -19,8 +19,8 @@ struct replica {
     struct matrix layout;
     struct allotment memory;
     size_t users; /* Bindings that name it, and the worker that fills it. */
-    int pins;
-    const struct task *pinner; /* The task that last asked for it, or NULL. */
+    int anchors;
+    const struct task *wanted_by; /* The task that last asked for it, or NULL. */
     enum {
         REPLICA_EMPTY,
         REPLICA_FILLING,
@@ -39,13 +39,13 @@ struct replica *replica_use(struct unit *unit, struct set *set, uint32_t member,
                             const struct matrix *view, const struct layout_rule *rule);
 void replica_unuse(struct replica *replica);
 
-static inline void replica_pin(struct replica *replica, int change, const struct task *pinner)
+static inline void replica_anchor(struct replica *replica, int change, const struct task *wanted_by)
 {
-    replica->pins += change;
-    replica->pinner = pinner;
+    replica->anchors += change;
+    replica->wanted_by = wanted_by;
 }
 
-/* Gets it ready for the task that has just pinned it, or says to wait for that. */
+/* Gets it ready for the task that has just anchored it, or says to wait for that. */
 enum verdict replica_prepare(struct replica *replica, struct error *error);
 
 /* Where it has the `view` that it was asked for. Until it is ready, only the strides are final. */
@@ -54,7 +54,7 @@ struct matrix replica_view(const struct replica *replica, const struct matrix *v
 void replica_destroy(struct replica *replica);
 
 /* heap_allot for device memory, which drops replicas, or waits to, before it refuses. Those that
- * `task` has just pinned stay; it may be NULL. */
+ * `task` has just anchored stay; it may be NULL. */
 enum verdict replica_displace(struct unit *unit, const struct task *task,
                               const struct charge *charge, struct allotment *allotment,
                               struct error *error);

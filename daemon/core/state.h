@@ -30,7 +30,7 @@ struct core {
     struct list admitting; /* Sessions with a job that waits for admission. */
     bool room_changed;     /* One of those may now get further. */
     struct job *favoured;  /* The waiting job that others let go first, or NULL. */
-    struct task *claimant; /* The one that waits for replicas with its own pinned, or NULL. */
+    struct task *claimant; /* The one that waits for replicas with its own anchored, or NULL. */
 
     struct list unblocked; /* Tasks whose turn on their tensors has come. */
     struct list commits;   /* Puts and removals, in the order in which they take effect. */

@@ -29,7 +29,7 @@ struct task {
     struct tensor *created; /* The tensor whose handle is the result. */
 
     struct allotment streams, scratch;
-    bool pinned;   /* Its replicas are. */
+    bool anchored; /* Its replicas are. */
     bool gave_way; /* To core->claimant. */
     bool admitted, may_start, running;
     size_t blockers; /* Tensors on which its turn has not come. */
