@@ -31,6 +31,13 @@ TILE_FUNCTION int32_t tile_cover(int32_t length, int32_t piece)
     return (int32_t)(((uint32_t)length + (uint32_t)piece - 1) / (uint32_t)piece);
 }
 
+/* Whether the epilogue only changes the sums' type. */
+TILE_FUNCTION bool task_is_plain(const struct task *task)
+{
+    return task->alpha == 1 && !task->carry.data && !task->scale_a.data && !task->scale_b.data &&
+           !task->c.data && !task->bias.data && task->activation == ACTIVATION_NONE;
+}
+
 /* Exact, except for ragged M, where each segment may or may not end in a short strip. */
 TILE_FUNCTION int64_t tile_count(const struct task *task)
 {

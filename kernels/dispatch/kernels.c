@@ -13,18 +13,20 @@
 /* The sm90 kernels come first, both among kernels and among variants. */
 enum {
     KERNEL_COUNT = SM90_INPUT_COUNT + PORTABLE_VARIANT_COUNT,
-    SM90_VARIANT_COUNT = SM90_INPUT_COUNT * SM90_SHAPE_COUNT,
+    SM90_VARIANT_COUNT = (SM90_SHAPE_COUNT - 1) * SM90_INPUT_COUNT + SM90_WIDE_INPUT_COUNT,
     VARIANT_COUNT = SM90_VARIANT_COUNT + PORTABLE_VARIANT_COUNT,
     CUT_STEP = 128 /* A cut here keeps every operand aligned. */
 };
 
-/* In the order of sm90_shapes: a block's columns, then the blocks down and across a cluster. */
-#define ALL_SHAPES(name)                                                                           \
-    name "-128", name "-64", name "-128-1x2", name "-128-2x1", name "-128-4x1", name "-64-1x4"
+/* By shape, then by input. A name has a block's columns, then the blocks down and across a cluster.
+ */
+#define EACH_INPUT(shape)                                                                          \
+    "sm90-bf16-" shape, "sm90-f16-" shape, "sm90-fp8-" shape, "sm90-int8-" shape, "sm90-tf32-" shape
 
 static const char *const sm90_names[SM90_VARIANT_COUNT] = {
-    ALL_SHAPES("sm90-bf16"), ALL_SHAPES("sm90-f16"),  ALL_SHAPES("sm90-fp8"),
-    ALL_SHAPES("sm90-int8"), ALL_SHAPES("sm90-tf32"),
+    EACH_INPUT("128"),     EACH_INPUT("64"),      EACH_INPUT("128-1x2"),
+    EACH_INPUT("128-2x1"), EACH_INPUT("128-4x1"), EACH_INPUT("64-1x4"),
+    EACH_INPUT("128-1x4"), "sm90-bf16-192-1x2",   "sm90-f16-192-1x2",
 };
 
 struct kernels {
@@ -115,13 +117,12 @@ static int choose_kernel(const struct kernels *kernels, const struct problem *pr
 static int start_sm90(struct kernels *kernels, enum sm90_input input)
 {
     struct launch *launch = &kernels->launch;
-    const int first_variant = (int)input * SM90_SHAPE_COUNT;
-    const int forced = kernels->forced_variant - first_variant;
+    const int forced = kernels->forced_variant;
     const struct sm90_tiling tiling =
-        forced >= 0 && forced < SM90_SHAPE_COUNT
-            ? (struct sm90_tiling){forced, SM90_MAX_ROWS}
+        forced >= 0 && forced < SM90_VARIANT_COUNT && forced % SM90_INPUT_COUNT == (int)input
+            ? (struct sm90_tiling){forced / SM90_INPUT_COUNT, SM90_MAX_ROWS}
             : sm90_choose(&kernels->gpu, launch->tasks, launch->task_count);
-    kernels->launches[first_variant + tiling.shape]++;
+    kernels->launches[tiling.shape * SM90_INPUT_COUNT + (int)input]++;
     return launch_sm90(launch, &kernels->gpu, kernels->encoder, input, tiling);
 }
 
@@ -246,7 +247,7 @@ bool kernels_variant_takes(const struct kernels *kernels, int variant,
 {
     const int kernel = choose_kernel(kernels, problem);
     if (variant < SM90_VARIANT_COUNT)
-        return kernel == variant / SM90_SHAPE_COUNT;
+        return kernel == variant % SM90_INPUT_COUNT;
     return kernel >= SM90_INPUT_COUNT && portable_takes(variant - SM90_VARIANT_COUNT, problem);
 }
 

@@ -10,8 +10,8 @@ enum {
 
 static bool tma_can_store(const struct task *task)
 {
-    const int64_t step = SM90_ALIGN_BYTES / (int64_t)element_size(task->d_type), limit = INT64_C(1)
-                                                                                         << 32;
+    const int64_t step = SM90_ALIGN_BYTES / (int64_t)element_size(task->d_type);
+    const int64_t limit = INT64_C(1) << 32;
     const struct task_view *d = &task->d;
     return (uintptr_t)d->data % SM90_ALIGN_BYTES == 0 && task->n % step == 0 &&
            d->col_stride == 1 && d->row_stride % step == 0 && d->row_stride > 0 &&
@@ -19,20 +19,14 @@ static bool tma_can_store(const struct task *task)
            d->group_stride < limit;
 }
 
-static enum sm90_output choose_output(const struct task *task)
+static bool stores_by_tma(const struct task *task)
 {
-    if (task->c.data || task->carry.data || task->activation > ACTIVATION_RELU ||
-        (task->d_type == ELEMENT_INT32 && task->bias.data))
-        return SM90_OUTPUT_GENERAL;
-    return task->tile_rows > DIRECT_ROWS && tma_can_store(task) ? SM90_OUTPUT_TMA
-                                                                : SM90_OUTPUT_DIRECT;
+    return task->tile_rows > DIRECT_ROWS && tma_can_store(task);
 }
 
 static bool is_plain(const struct task *task)
 {
-    return task->d_type == ELEMENT_INT32 ||
-           (task->alpha == 1 && !task->scale_a.data && !task->scale_b.data && !task->bias.data &&
-            task->activation == ACTIVATION_NONE);
+    return task_is_plain(task) && (task->a_type != ELEMENT_INT8 || task->d_type == ELEMENT_INT32);
 }
 
 static int32_t round_up(int32_t count, int32_t step)
@@ -65,16 +59,16 @@ static size_t tasks_bytes(int32_t count)
     return (bytes + MAP_ALIGN_BYTES - 1) / MAP_ALIGN_BYTES * MAP_ALIGN_BYTES;
 }
 
-static size_t maps_bytes(enum sm90_output output)
+static size_t maps_bytes(const struct task *task)
 {
-    return (size_t)(output == SM90_OUTPUT_TMA ? 3 : 2) * SM90_MAP_BYTES;
+    return (size_t)(stores_by_tma(task) ? 3 : 2) * SM90_MAP_BYTES;
 }
 
 size_t sm90_table_bytes(const struct task *tasks, int32_t count)
 {
     size_t bytes = tasks_bytes(count);
     for (int32_t i = 0; i < count; i++)
-        bytes += maps_bytes(choose_output(&tasks[i]));
+        bytes += maps_bytes(&tasks[i]);
     return bytes;
 }
 
@@ -83,7 +77,7 @@ static int write_maps(struct map_encoder *encoder, const struct sm90_task *entry
     int result = entry->task.k ? map_a(encoder, entry, maps) : 0;
     if (!result && entry->task.k)
         result = map_b(encoder, entry, maps + SM90_MAP_BYTES);
-    if (!result && entry->output == SM90_OUTPUT_TMA)
+    if (!result && entry->store_rows > 0)
         result = map_d(encoder, entry, maps + (size_t)2 * SM90_MAP_BYTES);
     return result;
 }
@@ -91,6 +85,8 @@ static int write_maps(struct map_encoder *encoder, const struct sm90_task *entry
 int sm90_table_write(struct map_encoder *encoder, const struct task *const *tasks, uint8_t *table,
                      struct sm90_launch *launch)
 {
+    const int32_t consumers = SM90_CONSUMERS(launch->cluster.block_cols);
+    const int32_t staging_bytes = SM90_STAGING_BYTES(consumers);
     int result = 0;
     int32_t stage_rows = 0;
     size_t used = tasks_bytes(launch->task_count);
@@ -103,16 +99,19 @@ int sm90_table_write(struct map_encoder *encoder, const struct task *const *task
         entry->a_boxes = choose_a_boxes(entry, launch->cluster);
         entry->b_boxes = choose_b_boxes(tasks[i], launch->cluster);
         entry->plain = is_plain(tasks[i]);
-        entry->output = (uint8_t)choose_output(tasks[i]);
+        const size_t staged_rows =
+            (size_t)staging_bytes / SM90_PANEL / element_size(tasks[i]->d_type);
+        entry->store_rows = stores_by_tma(tasks[i]) ? (uint8_t)staged_rows : 0;
         result = write_maps(encoder, entry, table + used);
-        used += maps_bytes(entry->output);
+        used += maps_bytes(tasks[i]);
 
         const int32_t rows =
             tile_cover(entry->block_rows, entry->a_boxes.lines) * entry->a_boxes.lines;
         stage_rows = rows > stage_rows ? rows : stage_rows;
     }
 
+    const int32_t ring_bytes = SM90_BUFFER_BYTES - consumers * staging_bytes;
     launch->stage_bytes = (launch->cluster.block_cols + stage_rows) * SM90_LINE_BYTES;
-    launch->stages = tile_min(SM90_RING_BYTES / launch->stage_bytes, SM90_MAX_STAGES);
+    launch->stages = tile_min(ring_bytes / launch->stage_bytes, SM90_MAX_STAGES);
     return result;
 }

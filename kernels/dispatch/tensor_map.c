@@ -165,9 +165,8 @@ int map_b(struct map_encoder *encoder, const struct sm90_task *entry, void *map)
 int map_d(struct map_encoder *encoder, const struct sm90_task *entry, void *map)
 {
     const struct task *task = &entry->task;
-    struct geometry geometry =
-        geometry_of_lines(task->d.data, task->d_type, task->n, task->m, task->d.row_stride,
-                          SM90_STAGING_BYTES / SM90_PANEL / (int32_t)element_size(task->d_type));
+    struct geometry geometry = geometry_of_lines(task->d.data, task->d_type, task->n, task->m,
+                                                 task->d.row_stride, entry->store_rows);
     make_window(&geometry);
     add_groups(&geometry, 3, task->groups, task->d.group_stride);
     return write_map(encoder, &geometry, map);

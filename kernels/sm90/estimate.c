@@ -1,5 +1,6 @@
-/* A launch is bound by its blocks, by L2's requests or by memory. The constants were fitted to
- * timings of many tilings of 240 bf16 shapes on an H200, which they predict to about 8%. */
+/* A launch is bound by its blocks, by L2's requests or by memory. The constants were fitted to rank
+ * the timings of many tilings of 700 bf16 shapes on an H200. The tiling ranked first is on average
+ * 2% slower than the best, and a time is right to about 10%. */
 #include "kernels/sm90/estimate.h"
 
 #include <math.h>
@@ -7,22 +8,20 @@
 #include "kernels/tile.h"
 
 /* One stage of one block. */
-static const float LEAST_STAGE_NS = 112;
-static const float PANEL_ROW_NS = 1.14F;                            /* On the tensor cores. */
-static const float SHORT_PANEL_NS = 44, SHORT_PANEL_ROW_NS = 0.58F; /* Reading shared memory. */
-static const float ISSUE_LINE_NS = 0.65F, RECEIVE_LINE_NS = 0.93F;
+static const float LEAST_STAGE_NS = 90;
+static const float PANEL_ROW_NS = 1.24F, WIDE_PANEL_ROW_NS = 1.48F; /* On the tensor cores. */
+static const float SHORT_PANEL_NS = 76, SHORT_PANEL_ROW_NS = 0.21F; /* Reading shared memory. */
+static const float LINE_NS = 0.74F;                                 /* To ask for, or to receive. */
+
+/* Blocks in no cluster load more slowly once over half the multiprocessors have one. */
+static const float CROWDED_LINE_NS = 1.24F;
 
 /* One tile, and one launch. */
-static const float OUTPUT_NS = 250, OUTPUT_PANEL_ROW_NS = 2.8F;
-static const float WIDE_OUTPUT_ROW_NS =
-    10; /* A 32-bit panel leaves in pieces, one after another. */
-static const float CLUSTER_DOUBLING_NS = 170;
+static const float OUTPUT_NS = 920, OUTPUT_PANEL_ROW_NS = 1.36F;
+static const float CLUSTER_DOUBLING_NS = 450;
 
 /* The whole GPU. */
-static const float L2_LINE_NS = 0.0096F, READ_LINE_NS = 0.029F, WRITE_ELEMENT_NS = 0.0011F;
-
-/* With most multiprocessors busy but not all, some share their path to memory and end late. */
-static const float UNEVEN_FACTOR = 1.06F;
+static const float L2_LINE_NS = 0.0122F, READ_LINE_NS = 0.024F, WRITE_ELEMENT_NS = 0.0006F;
 
 struct totals {
     float blocks_ns, longest_ns, l2_ns, memory_ns;
@@ -46,7 +45,7 @@ static float line_factor(const struct task_view *view, enum element type)
 {
     const int64_t stride = view->row_stride == 1 ? view->col_stride : view->row_stride;
     const uint64_t bits = (uintptr_t)view->data | (uint64_t)stride * element_size(type);
-    return bits % SM90_LINE_BYTES == 0 ? 1 : bits % 32 == 0 ? 1.43F : 2;
+    return bits % SM90_LINE_BYTES == 0 ? 1 : bits % 32 == 0 ? 1.2F : 1.6F;
 }
 
 bool sm90_has_split_lines(const struct task *task)
@@ -55,19 +54,22 @@ bool sm90_has_split_lines(const struct task *task)
 }
 
 static float tile_ns(const struct sm90_cluster *cluster, float rows, float stages, float a_factor,
-                     float b_factor)
+                     float b_factor, bool crowded)
 {
     const float cols = (float)cluster->block_cols, panels = cols / SM90_PANEL;
-    const float panel_ns = larger(PANEL_ROW_NS * rows, SHORT_PANEL_NS + SHORT_PANEL_ROW_NS * rows);
+    const float row_ns = cluster->block_cols == SM90_WIDE_COLS ? WIDE_PANEL_ROW_NS : PANEL_ROW_NS;
+    const float panel_ns = larger(row_ns * rows, SHORT_PANEL_NS + SHORT_PANEL_ROW_NS * rows);
     const float issued = a_factor * rows / (float)(1 << cluster->across) +
                          b_factor * cols / (float)(1 << cluster->down);
-    const float load_ns = larger(ISSUE_LINE_NS * issued, RECEIVE_LINE_NS * (rows + cols));
+    const float load_ns =
+        larger((crowded ? CROWDED_LINE_NS : LINE_NS) * issued, LINE_NS * (rows + cols));
     return stages * combined(larger(LEAST_STAGE_NS, panels * panel_ns), load_ns) + OUTPUT_NS +
            OUTPUT_PANEL_ROW_NS * panels * rows;
 }
 
 /* Ragged groups are taken to be of one size. */
-static void add_task(struct totals *totals, struct sm90_tiling tiling, const struct task *task)
+static void add_task(struct totals *totals, struct sm90_tiling tiling, const struct task *task,
+                     int64_t uncrowded_tiles)
 {
     const struct sm90_cluster *cluster = &sm90_shapes[tiling.shape];
     const int32_t groups =
@@ -82,19 +84,18 @@ static void add_task(struct totals *totals, struct sm90_tiling tiling, const str
     const float stages = (float)depth * (float)element_size(task->a_type) / SM90_LINE_BYTES;
     const float a_factor = line_factor(&task->a, task->a_type);
     const float b_factor = line_factor(&task->b, task->b_type);
-    const float wide_ns =
-        element_size(task->d_type) == 4 ? WIDE_OUTPUT_ROW_NS * (float)block_rows : 0;
-    const float ns = tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor) + wide_ns;
-    const float m = (float)rows, n = (float)task->n, all_stages = (float)groups * stages;
     const int64_t tiles = (int64_t)groups * strips * across;
+    const bool crowded = cluster->across + cluster->down == 0 && tiles > uncrowded_tiles;
+    const float ns = tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor, crowded);
+    const float m = (float)rows, n = (float)task->n, all_stages = (float)groups * stages;
+    const float outputs = task->ragged == RAGGED_NONE ? 1 : (float)groups; /* Splits stay in L2. */
 
     totals->tiles += tiles;
     totals->blocks_ns += (float)tiles * ns;
     totals->longest_ns = larger(totals->longest_ns, ns);
     totals->l2_ns +=
         L2_LINE_NS * all_stages * (a_factor * m * (float)across + b_factor * n * (float)strips);
-    totals->memory_ns +=
-        READ_LINE_NS * all_stages * (m + n) + WRITE_ELEMENT_NS * (float)groups * m * n;
+    totals->memory_ns += READ_LINE_NS * all_stages * (m + n) + WRITE_ELEMENT_NS * outputs * m * n;
     totals->block_rows = block_rows > totals->block_rows ? block_rows : totals->block_rows;
 }
 
@@ -103,18 +104,17 @@ struct sm90_estimate sm90_estimate(const struct gpu_model *gpu, struct sm90_tili
 {
     struct totals totals = {0};
     for (int32_t i = 0; i < count; i++)
-        add_task(&totals, tiling, &tasks[i]);
+        add_task(&totals, tiling, &tasks[i], gpu->multiprocessors / 2 / count);
 
     const int32_t shift = sm90_shapes[tiling.shape].across + sm90_shapes[tiling.shape].down;
     const int32_t workers = sm90_workers(gpu, tiling.shape);
     const int64_t waves = (totals.tiles + workers - 1) / workers;
-    const float busy = (float)(totals.tiles << shift) / (float)gpu->multiprocessors;
     const float blocks_ns =
         larger(totals.longest_ns, totals.blocks_ns / (float)totals.tiles * (float)waves);
-    const float memory_ns = totals.memory_ns * (busy > 0.55F && busy < 0.9F ? UNEVEN_FACTOR : 1);
 
     /* In microseconds, since a fourth power of nanoseconds could overflow. */
-    const float us = combined(combined(blocks_ns / 1000, totals.l2_ns / 1000), memory_ns / 1000);
+    const float us =
+        combined(combined(blocks_ns / 1000, totals.l2_ns / 1000), totals.memory_ns / 1000);
     return (struct sm90_estimate){1000 * us + CLUSTER_DOUBLING_NS * (float)shift, waves,
                                   totals.block_rows};
 }

@@ -17,7 +17,8 @@ struct spelling {
 /* Bit 0 of a form is about A and bit 1 about B, which is wgmma's first operand. */
 struct plain_input {
     using sum = float;
-    static constexpr int forms = 1;
+    static constexpr int forms = 1, consumers = 2;
+    static constexpr int instruction_rows = SM90_MAX_ROWS;
     static constexpr bool transposable = false;
     static constexpr bool promoted = false; /* Each stage is summed apart, then added in f32. */
 
@@ -45,6 +46,12 @@ struct bf16_input : half_input {
 
 struct f16_input : half_input {
     static constexpr spelling types[] = {{"k16.f32.f16.f16"}};
+};
+
+/* For blocks of SM90_WIDE_COLS. Their threads start with 128 registers, and ptxas wants any one
+ * instruction to fit in those, so a tall tile takes two. */
+template <typename Input> struct wide : Input {
+    static constexpr int consumers = 3, instruction_rows = SM90_MAX_ROWS / 2;
 };
 
 /* The instruction keeps only about 14 bits of an fp8 sum. */
@@ -86,6 +93,7 @@ struct input_form;
 
 template <typename Input, int Form, size_t... I>
 struct input_form<Input, Form, std::index_sequence<I...>> {
+    static constexpr int most_rows = Input::instruction_rows;
     static constexpr bool a_transposed = Input::transposable && (Form & 1);
     static constexpr bool b_transposed = Input::transposable && (Form & 2);
     static constexpr char types[] = {letter(Input::types, Form, I)..., 0};

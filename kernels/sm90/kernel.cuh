@@ -1,5 +1,5 @@
-/* The persistent kernel: a warp that schedules, two that load, one that trims, and two warpgroups
- * that consume. */
+/* The persistent kernel: a warp that schedules, two that load, one that trims, and two or three
+ * warpgroups that consume. */
 #ifndef KERNELS_SM90_KERNEL_CUH
 #define KERNELS_SM90_KERNEL_CUH
 
@@ -11,8 +11,9 @@
 namespace sm90
 {
 
-/* A promoted loop has no registers to spare for held rows. */
-template <typename Input> using writer_for = panel_writer<!Input::promoted>;
+/* Neither a promoted loop nor a wide block has registers to spare for held rows. */
+template <typename Input> constexpr bool holds_rows = !Input::promoted && Input::consumers == 2;
+template <typename Input> using writer_for = panel_writer<staging_for<Input>, holds_rows<Input>>;
 
 template <typename Input>
 SM90_FUNCTION void compute_panel(const work &work, int consumer, int count, ring_reader &ring,
@@ -32,16 +33,16 @@ SM90_FUNCTION void compute_panel(const work &work, int consumer, int count, ring
             sum_stages<Input>(loop, ring, sums, first, end);
         writer.flush();
         first = end;
-    } while (!Input::promoted && first < count);
+    } while (holds_rows<Input> && first < count);
 
-    write_tile<typename Input::sum>(work, consumer, sums, writer);
+    write_tile<Input>(work, consumer, sums, writer);
 }
 
 template <typename Input>
 SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int consumer)
 {
     ring_reader ring(launch, shared, consumer);
-    writer_for<Input> writer(table_of(launch), address_of(shared.staging[consumer]), consumer);
+    writer_for<Input> writer(table_of(launch), shared, consumer);
     launch_wait();
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
@@ -65,8 +66,8 @@ SM90_FUNCTION void consume(const sm90_launch &launch, shared_memory &shared, int
 }
 
 template <typename Input>
-__global__ __launch_bounds__(BLOCK_THREADS,
-                             1) void product(const __grid_constant__ sm90_launch launch)
+__global__ void __launch_bounds__((1 + Input::consumers) * WARPGROUP_THREADS, 1)
+    product(const __grid_constant__ sm90_launch launch)
 {
     extern __shared__ __align__(1024) uint8_t shared_bytes[];
     shared_memory &shared = *reinterpret_cast<shared_memory *>(shared_bytes);
@@ -75,7 +76,7 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     if (warp == 3)
         prefetch_line(launch.inline_table + lane_index() * 64);
     if (elect_lane())
-        shared_init(shared, warp, 1 << cluster_shift(launch), !Input::transposable);
+        shared_init<Input>(shared, warp, 1 << cluster_shift(launch));
     __syncthreads();
 
     /* The blocks of a cluster wait until each other's barriers exist; the scheduler does so last,
@@ -87,7 +88,7 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     }
 
     if (warp < 4) {
-        registers_shrink<40>();
+        registers_shrink<Input::consumers == 2 ? 40 : 32>();
         if (warp == 0)
             scheduler(launch, shared).run();
         else if (warp == 1)
@@ -97,7 +98,7 @@ __global__ __launch_bounds__(BLOCK_THREADS,
         else if (!Input::transposable)
             trimmer<Input>(launch, shared).run();
     } else {
-        registers_grow<232>();
+        registers_grow<Input::consumers == 2 ? 232 : 160>();
         consume<Input>(launch, shared, warp / 4 - 1);
     }
 

@@ -10,13 +10,15 @@ extern "C" {
 /* Each is compiled in a file of its own, so that they build side by side. */
 using product_kernel = void (*)(sm90_launch);
 extern product_kernel sm90_bf16_kernel, sm90_f16_kernel, sm90_fp8_kernel, sm90_int8_kernel,
-    sm90_tf32_kernel;
+    sm90_tf32_kernel, sm90_bf16_wide_kernel, sm90_f16_wide_kernel;
 
 namespace sm90
 {
 
-static product_kernel *const kernels[SM90_INPUT_COUNT] = {
-    &sm90_bf16_kernel, &sm90_f16_kernel, &sm90_fp8_kernel, &sm90_int8_kernel, &sm90_tf32_kernel};
+/* By input, and then the wide ones by input. */
+static product_kernel *const kernels[] = {
+    &sm90_bf16_kernel, &sm90_f16_kernel,       &sm90_fp8_kernel,     &sm90_int8_kernel,
+    &sm90_tf32_kernel, &sm90_bf16_wide_kernel, &sm90_f16_wide_kernel};
 
 struct box_request {
     alignas(64) uint8_t map[SM90_MAP_BYTES];
@@ -57,16 +59,23 @@ int sm90_count_clusters(int blocks, int *count)
     cudaLaunchAttribute attribute = {};
     attribute.id = cudaLaunchAttributeClusterDimension;
     attribute.val.clusterDim = {unsigned(blocks), 1, 1};
-    const cudaLaunchConfig_t config = {
-        unsigned(blocks), sm90::BLOCK_THREADS, sizeof(sm90::shared_memory), nullptr, &attribute, 1};
+    const cudaLaunchConfig_t config = {unsigned(blocks),
+                                       3 * sm90::WARPGROUP_THREADS,
+                                       sizeof(sm90::shared_memory),
+                                       nullptr,
+                                       &attribute,
+                                       1};
     return cudaOccupancyMaxActiveClusters(count, sm90_bf16_kernel, &config);
 }
 
 int sm90_start(sm90_input input, const sm90_launch *launch, int blocks, cudaStream_t stream)
 {
-    const launch_shape shape = {unsigned(blocks), sm90::BLOCK_THREADS, sizeof(sm90::shared_memory),
+    const unsigned threads =
+        (1 + SM90_CONSUMERS(launch->cluster.block_cols)) * sm90::WARPGROUP_THREADS;
+    const int first = launch->cluster.block_cols == SM90_WIDE_COLS ? SM90_INPUT_COUNT : 0;
+    const launch_shape shape = {unsigned(blocks), threads, sizeof(sm90::shared_memory),
                                 1u << (launch->cluster.across + launch->cluster.down), true};
-    return launch_kernel(*sm90::kernels[input], shape, stream, *launch);
+    return launch_kernel(*sm90::kernels[first + input], shape, stream, *launch);
 }
 
 int sm90_dump_box(const void *map, void *out, cudaStream_t stream)

@@ -50,12 +50,20 @@ class ring_reader
         const uint32_t start = index * (uint32_t(launch.stage_bytes) / DESCRIPTOR_UNIT_BYTES);
         const uint32_t b = b_place + start;
         const uint32_t a = a_place + start + top * SM90_LINE_BYTES / DESCRIPTOR_UNIT_BYTES;
+        constexpr int upper = Rows < Form::most_rows ? Rows : Form::most_rows;
+        constexpr int lower_offset = upper * SM90_LINE_BYTES / DESCRIPTOR_UNIT_BYTES;
         wgmma_begin();
 #pragma unroll
-        for (int step = 0; step < SM90_LINE_BYTES / 32; step++)
-            wgmma<Form, Rows>(sums, wgmma_descriptor(b, Form::b_transposed, step),
-                              wgmma_descriptor(a, Form::a_transposed, step),
-                              accumulate || step > 0);
+        for (int step = 0; step < SM90_LINE_BYTES / 32; step++) {
+            const uint64_t b_step = wgmma_descriptor(b, Form::b_transposed, step);
+            wgmma<Form, upper>(sums, b_step, wgmma_descriptor(a, Form::a_transposed, step),
+                               accumulate || step > 0);
+            if constexpr (upper < Rows)
+                wgmma<Form, Rows - upper>(
+                    sums + upper / 2, b_step,
+                    wgmma_descriptor(a + lower_offset, Form::a_transposed, step),
+                    accumulate || step > 0);
+        }
         wgmma_commit();
     }
 

@@ -20,6 +20,15 @@ SM90_FUNCTION int lane_index()
     return int(threadIdx.x % 32);
 }
 
+/* threadIdx.x, for a rare path. What follows from it is then not worked out ahead and kept in
+ * registers through the loop over k. */
+SM90_FUNCTION unsigned fresh_thread_index()
+{
+    unsigned index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return index;
+}
+
 /* Tells the compiler that the whole warp has this value, so that it may use uniform registers. A
  * shuffle would not convince it, and one doubtful branch costs every wgmma four more moves. */
 SM90_FUNCTION int uniform(int value)
@@ -53,6 +62,11 @@ template <int Count> SM90_FUNCTION void registers_grow()
 SM90_FUNCTION void prefetch_line(const void *line)
 {
     asm volatile("prefetch.L1 [%0];" ::"l"(line) : "memory");
+}
+
+SM90_FUNCTION void prefetch_to_l2(const void *line)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
 SM90_FUNCTION void warpgroup_sync(int barrier)
@@ -205,9 +219,37 @@ SM90_FUNCTION void tma_publish()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-SM90_FUNCTION void store_word(uint32_t to, uint32_t word)
+/* Shared memory. */
+
+SM90_FUNCTION void store_shared(uint32_t to, uint32_t word)
 {
     asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word) : "memory");
+}
+
+SM90_FUNCTION void store_shared(uint32_t to, uint16_t half)
+{
+    asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "h"(half) : "memory");
+}
+
+SM90_FUNCTION uint32_t load_shared(uint32_t from)
+{
+    uint32_t word;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(from) : "memory");
+    return word;
+}
+
+/* Starts to copy the first bytes of an aligned 16, and zeroes the rest. */
+SM90_FUNCTION void copy_chunk(uint32_t to, const void *from, int size_bytes)
+{
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(to), "l"(from), "r"(size_bytes)
+                 : "memory");
+}
+
+SM90_FUNCTION void copy_wait()
+{
+    asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
 /* Stores four 8x8 fragments of 16-bit elements, each transposed. */
@@ -217,6 +259,14 @@ SM90_FUNCTION void store_transposed(uint32_t to, const uint32_t *fragments)
                  :
                  : "r"(to), "r"(fragments[0]), "r"(fragments[1]), "r"(fragments[2]),
                    "r"(fragments[3])
+                 : "memory");
+}
+
+SM90_FUNCTION void load_transposed(uint32_t from, uint32_t *fragments)
+{
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(fragments[0]), "=r"(fragments[1]), "=r"(fragments[2]), "=r"(fragments[3])
+                 : "r"(from)
                  : "memory");
 }
 

@@ -96,7 +96,7 @@ class scheduler
     template <typename Use> SM90_FUNCTION void visit_maps(const sm90_task &entry, Use use) const
     {
         const int index = lane_index();
-        if (index < 2 ? entry.task.k > 0 : index == 2 && entry.output == SM90_OUTPUT_TMA)
+        if (index < 2 ? entry.task.k > 0 : index == 2 && entry.store_rows > 0)
             use(table + entry.maps_offset + index * SM90_MAP_BYTES);
     }
 
@@ -148,6 +148,30 @@ class scheduler
         next.last = false;
     }
 
+    /* Asks L2 for the tile of an m×n operand, so that the loop over k hides its trip from memory.
+     */
+    static SM90_FUNCTION void prefetch_tile(const task_view &view, int size_bytes, const tile &tile)
+    {
+        if (!view.data || view.col_stride != 1 || tile.blank)
+            return;
+        const char *corner =
+            static_cast<const char *>(view.data) +
+            (tile.group * view.group_stride + tile.row * view.row_stride + tile.col) * size_bytes;
+#pragma unroll 1
+        for (int row = lane_index(); row < tile.rows; row += 32)
+#pragma unroll 1
+            for (int byte = 0; byte < tile.cols * size_bytes; byte += SM90_LINE_BYTES)
+                prefetch_to_l2(corner + row * view.row_stride * size_bytes + byte);
+    }
+
+    static SM90_FUNCTION void prefetch_addends(const work &next)
+    {
+        const task &task = next.entry.task;
+        const bool half = task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16;
+        prefetch_tile(task.c, half ? 2 : 4, next.tile);
+        prefetch_tile(task.carry, 4, next.tile);
+    }
+
     /* False for a tile that ragged sizes left unused. */
     SM90_FUNCTION bool queue_tile(int number)
     {
@@ -166,6 +190,8 @@ class scheduler
             publish_slot();
         if (new_task)
             visit_maps(next.entry, map_prefetch);
+        if (used && !next.entry.plain)
+            prefetch_addends(next);
         __syncwarp();
         return used;
     }

@@ -15,8 +15,6 @@ namespace sm90
 {
 
 constexpr int WARPGROUP_THREADS = 128;
-constexpr int CONSUMER_WARPS = SM90_CONSUMERS * WARPGROUP_THREADS / 32;
-constexpr int BLOCK_THREADS = (1 + SM90_CONSUMERS) * WARPGROUP_THREADS;
 constexpr int PRODUCERS = 2;
 constexpr int QUEUE_SLOTS = 4;
 
@@ -30,8 +28,7 @@ struct work {
 };
 
 struct shared_memory {
-    uint8_t ring[SM90_RING_BYTES];
-    uint8_t staging[SM90_CONSUMERS][SM90_STAGING_BYTES];
+    uint8_t ring[SM90_BUFFER_BYTES]; /* Its end is the consumers' staging. */
     work queue[QUEUE_SLOTS];
 
     uint64_t loaded[SM90_MAX_STAGES];    /* Consumers wait for TMA, or for the trimmer. */
@@ -45,7 +42,7 @@ struct shared_memory {
 };
 
 static_assert(sizeof(shared_memory) <= 227 << 10, "a block has no more shared memory");
-static_assert(SM90_RING_BYTES % 1024 == 0, "the swizzle repeats every 1,024 bytes");
+static_assert(SM90_BUFFER_BYTES % 1024 == 0, "the swizzle repeats every 1,024 bytes");
 
 /* Where a chunk of a line lies, in TMA's 128-byte swizzle. */
 constexpr int CHUNK_BYTES = 16;
@@ -77,14 +74,17 @@ template <int Count> SM90_FUNCTION void barriers_init(uint64_t (&barriers)[Count
 
 /* Run by one thread of each warp. The instruction is serial within a warp, so warps share the job.
  */
-SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks, bool has_trimmer)
+template <typename Input>
+SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks)
 {
+    constexpr int consumer_warps = Input::consumers * WARPGROUP_THREADS / 32;
+    constexpr bool has_trimmer = !Input::transposable;
     if (warp == 0) {
         barriers_init(shared.loaded, PRODUCERS);
-        barriers_init(shared.consumed, CONSUMER_WARPS * blocks);
+        barriers_init(shared.consumed, consumer_warps * blocks);
     } else if (warp == 1) {
         barriers_init(shared.queued, 32);
-        barriers_init(shared.retired, (CONSUMER_WARPS + has_trimmer) * 32);
+        barriers_init(shared.retired, (consumer_warps + has_trimmer) * 32);
         barrier_init(address_of(&shared.wanted), PRODUCERS);
         barrier_init(address_of(&shared.exchanged), cluster_rank() == 0 ? max(blocks - 1, 1) : 1);
     } else if (warp == 2 && has_trimmer) {

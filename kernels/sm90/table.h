@@ -14,24 +14,16 @@ enum {
     SM90_LINE_BYTES = 128, /* A stage holds this much of k for each row of A and column of B. */
     SM90_PANEL = 64,       /* A consumer's columns; also the side of a box that is not k-major. */
     SM90_PANEL_BYTES = SM90_PANEL * SM90_LINE_BYTES,
-    SM90_CONSUMERS = 2,
-    SM90_BLOCK_COLS = SM90_CONSUMERS * SM90_PANEL,
-    SM90_MAX_ROWS = 256, /* Of one block. */
+    SM90_BLOCK_COLS = 2 * SM90_PANEL,
+    SM90_WIDE_COLS = 3 * SM90_PANEL, /* These blocks have a kernel of their own. */
+    SM90_MAX_ROWS = 256,             /* Of one block. */
     SM90_MAX_CLUSTER = 4,
-    SM90_STAGING_BYTES = 16 << 10, /* For each consumer's TMA stores. */
-    SM90_RING_BYTES = 192 << 10,
+    SM90_BUFFER_BYTES = 224 << 10, /* The ring of stages, then the staging. */
     SM90_MAX_STAGES = 16,
     SM90_MAP_BYTES = 128,
     SM90_ALIGN_BYTES = 16,     /* Of all that TMA addresses. */
     SM90_OFFSET_LOW_BITS = 20, /* A listed weight's offset is cut into two coordinates here. */
     SM90_INLINE_BYTES = 9984   /* Sixteen short problems. */
-};
-
-/* How a tile's sums become D. All three give the same bits. */
-enum sm90_output {
-    SM90_OUTPUT_GENERAL, /* Any epilogue, a few elements at a time. */
-    SM90_OUTPUT_DIRECT,  /* Scales, bias and relu only, stored from registers. */
-    SM90_OUTPUT_TMA      /* The same, for aligned rows, stored behind the next tile. */
 };
 
 /* How TMA loads one operand. */
@@ -46,16 +38,21 @@ struct sm90_task {
     int32_t maps_offset; /* Where in the table its tensor maps are: A's, B's, then D's. */
     struct sm90_boxes a_boxes, b_boxes;
     uint16_t block_rows; /* Each block's share of a tile, from the top. */
-    uint8_t output;
-    bool plain; /* The epilogue is only the rounding. */
+    uint8_t store_rows; /* Of a box of D. With 0, D is stored from registers, with the same bits. */
+    bool plain;         /* The epilogue is only the rounding of f32, or nothing. */
 };
 
 /* The blocks that compute one tile: 2^across side by side, which share their loads of A, and 2^down
  * one below the other, which share their loads of B. Ranks run across, then down. */
 struct sm90_cluster {
     int32_t across, down;
-    int32_t block_cols; /* One panel or two. */
+    int32_t block_cols; /* One to three panels. */
 };
+
+#define SM90_CONSUMERS(block_cols) ((block_cols) == SM90_WIDE_COLS ? 3 : 2)
+
+/* Each consumer's. A wide block has less, which leaves it four stages of up to 208 rows. */
+#define SM90_STAGING_BYTES(consumers) ((consumers) == 3 ? 8 << 10 : 16 << 10)
 
 /* Zero between launches. */
 struct sm90_tickets {

@@ -43,6 +43,8 @@ const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT] = {
     {.block_cols = SM90_BLOCK_COLS, .down = 1},
     {.block_cols = SM90_BLOCK_COLS, .down = 2},
     {.block_cols = SM90_PANEL, .across = 2},
+    {.block_cols = SM90_BLOCK_COLS, .across = 2},
+    {.block_cols = SM90_WIDE_COLS, .across = 1},
 };
 
 int32_t sm90_workers(const struct gpu_model *gpu, int shape)
@@ -68,19 +70,19 @@ static int32_t useful_rows(const struct task *task)
 
 static bool has_tall_groups(const struct task *task)
 {
-    if (task->ragged == RAGGED_M)
-        return task->m / task->groups >= 2 * SM90_MAX_ROWS;
-    return task->ragged == RAGGED_K || task->groups == 1;
+    return task->ragged != RAGGED_M || task->m / task->groups >= 2 * SM90_MAX_ROWS;
 }
 
 /* L2 merges the requests of blocks that read one aligned line, so clusters mostly pay where lines
- * are not aligned. Otherwise they gain a little on one large product, and nothing on lists, small
- * groups and splits. */
+ * are not aligned. Otherwise they gain a little on one large product, and nothing on lists and
+ * small groups. */
 static bool suits(const struct gpu_model *gpu, int shape, const struct task *tasks, int32_t count)
 {
     const struct sm90_cluster *cluster = &sm90_shapes[shape];
     if (cluster->across + cluster->down == 0)
         return true;
+    if (cluster->block_cols == SM90_WIDE_COLS)
+        return count == 1 && tasks->ragged == RAGGED_NONE && element_size(tasks->a_type) == 2;
     bool gains = count == 1 && has_tall_groups(tasks);
     for (const struct task *task = tasks; task < tasks + count; task++) {
         if (cluster->down && (task->ragged == RAGGED_M || task->m <= TILE_ROW_STEP))
@@ -88,6 +90,13 @@ static bool suits(const struct gpu_model *gpu, int shape, const struct task *tas
         gains = gains || sm90_has_split_lines(task);
     }
     return gains && sm90_workers(gpu, shape) > 0;
+}
+
+/* A wide block pays only where it is tall too. */
+static bool is_worthwhile(int shape, const struct sm90_estimate *estimate)
+{
+    return sm90_shapes[shape].block_cols < SM90_WIDE_COLS ||
+           estimate->block_rows > SM90_MAX_ROWS / 2;
 }
 
 /* More waves even the load out, but shorter tiles use more power, so the search ends here. */
@@ -110,12 +119,11 @@ struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *t
         struct sm90_tiling tiling = {shape, suits(gpu, shape, tasks, count) ? tallest : 0};
         while (tiling.max_rows > 0) {
             const struct sm90_estimate estimate = sm90_estimate(gpu, tiling, tasks, count);
-            if (estimate.ns < best_ns) {
+            if (estimate.ns < best_ns && is_worthwhile(shape, &estimate)) {
                 best = tiling;
                 best_ns = estimate.ns;
             }
-            /* A ragged estimate knows only the mean group, which says nothing of the best height.
-             */
+            /* A ragged estimate knows only the mean group, and so not the best height. */
             const bool done = is_fine_enough(&estimate, count) || tasks->ragged == RAGGED_M;
             tiling.max_rows = done ? 0 : estimate.block_rows - TILE_ROW_STEP;
         }

@@ -16,10 +16,12 @@ enum sm90_input {
 };
 
 enum {
-    SM90_SHAPE_COUNT = 6
+    SM90_SHAPE_COUNT = 8,
+    SM90_WIDE_INPUT_COUNT = SM90_F16 + 1
 };
 
-/* The shapes of cluster that a tile can take. */
+/* The shapes of cluster that a tile can take. The last is wide, and only for the first
+ * SM90_WIDE_INPUT_COUNT inputs. */
 extern const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT];
 
 /* One choice serves a whole launch. */

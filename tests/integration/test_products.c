@@ -2,6 +2,7 @@
  * picks other ones. */
 #include <stdlib.h>
 
+#include "tests/support/cluster_shapes.h"
 #include "tests/support/placement.h"
 
 enum {
@@ -130,23 +131,16 @@ START_TEST(shapes_for_every_tile)
     gemmd_close(connection);
 }
 
-/* Which cluster of blocks a Hopper GPU uses depends on the strides too. So these stay in the
- * caller's memory, and get those of the daemon's own copies. */
+/* The operands stay in the caller's memory, so that the daemon copies them. */
 START_TEST(shapes_for_every_cluster)
 {
-    static const struct {
-        int64_t m, n, k_bytes;
-    } shapes[] = {
-        {260, 3000, 600},  {500, 3000, 1000}, {2040, 520, 2000},
-        {1700, 520, 8000}, {380, 1000, 8000},
-    };
     gemmd *connection = connection_open(&shared_daemon, _i % TRANSPORT_COUNT);
     struct random random = {random_test_seed() * 400 + _i};
     const int64_t shrink = test_device_is_gpu() ? 1 : 5;
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+    for (size_t i = 0; i < sizeof cluster_shapes / sizeof *cluster_shapes; i++) {
         struct recipe recipe = recipe_of_kind(_i);
-        recipe.m = shapes[i].m / shrink, recipe.n = shapes[i].n / shrink;
-        recipe.k = shapes[i].k_bytes / (int64_t)element_size(recipe.a_type);
+        recipe.m = cluster_shapes[i].m / shrink, recipe.n = cluster_shapes[i].n / shrink;
+        recipe.k = cluster_shapes[i].k_bytes / (int64_t)element_size(recipe.a_type);
         recipe_shuffle_layouts(&recipe, &random);
         recipe.seed = random_next(&random);
         recipe_run(connection, &recipe);

@@ -1,5 +1,6 @@
 #include "kernels/sm90/tiling.h"
 #include "kernels/tile.h"
+#include "tests/support/cluster_shapes.h"
 #include "tests/support/main.h"
 #include "tests/unit/kernels/shapes.h"
 
@@ -183,9 +184,32 @@ START_TEST(small_problems_spread_and_large_ones_share)
     const struct problem large = dense(ELEMENT_BF16, 8192, 8192, 8192);
     struct sm90_tiling tiling;
     struct task task = tiled(&small, &tiling);
-    ck_assert_int_ge(2 * tile_count(&task) + 2, sm90_workers(&h100, tiling.shape));
+    ck_assert_int_ge(tile_count(&task), 64); /* The largest tiles would make 8. */
     task = tiled(&large, &tiling);
     ck_assert_int_ge((int64_t)task.tile_rows * task.tile_cols, INT64_C(240) * 256);
+}
+END_TEST
+
+/* Or the GPU suite would miss a kernel. */
+START_TEST(each_cluster_shape_gets_its_cluster)
+{
+    ck_assert_uint_eq(sizeof cluster_shapes / sizeof *cluster_shapes, SM90_SHAPE_COUNT);
+    const struct cluster_shape *shape = &cluster_shapes[_i];
+    for (int64_t size = 1; size <= 4; size *= 2) {
+        const enum element type = size == 1 ? ELEMENT_INT8 : size == 2 ? ELEMENT_BF16 : ELEMENT_F32;
+        struct problem problem = dense(type, shape->m, shape->n, shape->k_bytes / size);
+        problem.tf32 = size == 4;
+        for (enum operand operand = OPERAND_A; operand <= OPERAND_B; operand++) {
+            const struct layout_rule rule = plan_layout(&h100, &problem, operand);
+            problem.operands[operand] = layout_repack(&rule, &problem.operands[operand]);
+            problem.operands[operand].data = problem.d.data;
+        }
+        struct sm90_tiling tiling;
+        tiled(&problem, &tiling);
+        ck_assert_uint_eq(plan_summation(&h100, &problem), 0);
+        ck_assert_int_eq(tiling.shape == _i,
+                         size == 2 || sm90_shapes[_i].block_cols != SM90_WIDE_COLS);
+    }
 }
 END_TEST
 
@@ -207,6 +231,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, cost_follows_flops_or_bytes_whichever_is_slower);
     tcase_add_test(cases, the_chosen_tile_fits_the_kernel);
     tcase_add_test(cases, small_problems_spread_and_large_ones_share);
+    tcase_add_loop_test(cases, each_cluster_shape_gets_its_cluster, 0, SM90_SHAPE_COUNT);
     suite_add_tcase(suite, cases);
     return suite;
 }
