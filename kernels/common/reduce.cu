@@ -1,4 +1,4 @@
-/* The second half of split-K. A thread adds the splits of a few neighbouring elements, first to
+/* The second half of split-K. A thread adds the splits of a word of neighbouring elements, first to
  * last, so the order never depends on which block finished when. */
 #include <algorithm>
 
@@ -15,12 +15,13 @@ namespace
 constexpr int THREADS = 128, LAUNCH_TASKS = 10;
 constexpr int LOADS_IN_FLIGHT = 16;
 
-struct reduce_request {
-    task tasks[LAUNCH_TASKS];
+/* A lone task, at a fixed place in short parameters, is done most of a microsecond sooner. */
+template <int Room> struct reduce_request {
+    task tasks[Room];
 };
 
-template <typename Sum> struct alignas(16) word {
-    static constexpr int length = 16 / sizeof(Sum);
+template <typename Sum> struct alignas(8) word {
+    static constexpr int length = 8 / sizeof(Sum);
     Sum sums[length];
 };
 
@@ -29,6 +30,7 @@ template <typename Sum> __host__ __device__ int words_in_row(const task &task)
     return tile_cover(task.n, word<Sum>::length);
 }
 
+/* A load past the last split repeats it, since a predicate for each would hold the others up. */
 template <typename Sum>
 __device__ __forceinline__ word<Sum> add_splits(const Sum *first, int64_t stride, int splits)
 {
@@ -36,8 +38,8 @@ __device__ __forceinline__ word<Sum> add_splits(const Sum *first, int64_t stride
     for (int done = 0; done < splits; done += LOADS_IN_FLIGHT) {
         word<Sum> parts[LOADS_IN_FLIGHT];
         epilogue::for_each<LOADS_IN_FLIGHT>([&](int i) {
-            if (done + i < splits)
-                parts[i] = *reinterpret_cast<const word<Sum> *>(first + (done + i) * stride);
+            parts[i] =
+                *reinterpret_cast<const word<Sum> *>(first + min(done + i, splits - 1) * stride);
         });
         epilogue::for_each<LOADS_IN_FLIGHT>([&](int i) {
             if (done + i < splits)
@@ -48,7 +50,7 @@ __device__ __forceinline__ word<Sum> add_splits(const Sum *first, int64_t stride
     return total;
 }
 
-template <typename Sum> __device__ void reduce_word(const task &task, int index)
+template <typename Sum, bool Plain> __device__ void reduce_word(const task &task, int index)
 {
     const int row = index / words_in_row<Sum>(task);
     const int col = index % words_in_row<Sum>(task) * word<Sum>::length;
@@ -65,20 +67,29 @@ template <typename Sum> __device__ void reduce_word(const task &task, int index)
         if (pass == 1)
             launch_wait();
         word<Sum> total = add_splits(first, task.a.group_stride, real ? splits : 0);
-        epilogue_run(task, whole, {0, row, col, 0, 1, real ? task.n - col : 0}, total.sums);
+        const element_run run = {0, row, col, 0, 1, real ? task.n - col : 0};
+        if constexpr (Plain)
+            epilogue::store(task, run, total.sums);
+        else
+            epilogue_run(task, whole, run, total.sums);
     }
 }
 
-__global__ __launch_bounds__(THREADS) void reduce(const __grid_constant__ reduce_request request)
+/* The bounds let it have the registers for all its loads at once. */
+template <int Room>
+__global__ void __launch_bounds__(THREADS, 1)
+    reduce(const __grid_constant__ reduce_request<Room> request)
 {
-    const task &task = request.tasks[blockIdx.y];
+    const task &task = request.tasks[Room == 1 ? 0 : blockIdx.y];
     const int index = blockIdx.x * THREADS + threadIdx.x;
-    if (task.a_type == ELEMENT_F32)
-        reduce_word<float>(task, index);
+    if (task.a_type == ELEMENT_F32 && task_is_plain(&task))
+        reduce_word<float, true>(task, index);
+    else if (task.a_type == ELEMENT_F32)
+        reduce_word<float, false>(task, index);
     else if (task.a_type == ELEMENT_INT32)
-        reduce_word<int32_t>(task, index);
+        reduce_word<int32_t, false>(task, index);
     else
-        reduce_word<double>(task, index);
+        reduce_word<double, false>(task, index);
 }
 
 /* The scratch bounds it, far below 2^31. */
@@ -88,26 +99,32 @@ int count_words(const task &task)
            (task.a_type == ELEMENT_F64 ? words_in_row<double>(task) : words_in_row<float>(task));
 }
 
+template <int Room> cudaError_t start(helper_stream on, const task *reductions, int count)
+{
+    reduce_request<Room> request = {};
+    int most_words = 0;
+    for (int i = 0; i < count; i++) {
+        request.tasks[i] = reductions[i];
+        most_words = std::max(most_words, count_words(reductions[i]));
+    }
+    const dim3 blocks(tile_cover(most_words, THREADS), count);
+    return launch_kernel(reduce<Room>, {blocks, THREADS, 0, 1, on.early}, on.stream, request);
+}
+
 } // namespace
 
 int reduce_load(void)
 {
-    return launch_load(reduce);
+    const cudaError_t result = launch_load(reduce<1>);
+    return result != cudaSuccess ? result : launch_load(reduce<LAUNCH_TASKS>);
 }
 
 int reduce_start(helper_stream on, const task *reductions, int32_t count)
 {
+    if (count == 1)
+        return start<1>(on, reductions, 1);
     cudaError_t result = cudaSuccess;
-    for (int first = 0; first < count && result == cudaSuccess; first += LAUNCH_TASKS) {
-        reduce_request request = {};
-        const int taken = std::min(count - first, LAUNCH_TASKS);
-        int most_words = 0;
-        for (int i = 0; i < taken; i++) {
-            request.tasks[i] = reductions[first + i];
-            most_words = std::max(most_words, count_words(request.tasks[i]));
-        }
-        const dim3 blocks(tile_cover(most_words, THREADS), taken);
-        result = launch_kernel(reduce, {blocks, THREADS, 0, 1, on.early}, on.stream, request);
-    }
+    for (int first = 0; first < count && result == cudaSuccess; first += LAUNCH_TASKS)
+        result = start<LAUNCH_TASKS>(on, reductions + first, std::min(count - first, LAUNCH_TASKS));
     return result;
 }
