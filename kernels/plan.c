@@ -1,6 +1,7 @@
 #include "kernels/plan.h"
 
 #include "kernels/portable/portable.h"
+#include "kernels/sm90/split.h"
 #include "kernels/sm90/tiling.h"
 #include "kernels/tile.h"
 
@@ -124,7 +125,7 @@ struct slice_shape plan_slice(const struct gpu_model *gpu, const struct problem 
 }
 
 /* A split costs a second kernel and a pass over its sums, so it pays where a few tiles would each
- * run long. The figures are the best of a sweep on an H200, and count the bytes of one row's k. */
+ * run long, and no others fill the GPU. The figures count the bytes of one row's k. */
 uint32_t plan_summation(const struct gpu_model *gpu, const struct problem *problem)
 {
     enum {
@@ -135,14 +136,19 @@ uint32_t plan_summation(const struct gpu_model *gpu, const struct problem *probl
     const int64_t size = (int64_t)element_size(problem->a.type);
     if (problem->ragged != RAGGED_NONE || problem->a.cols * size <= UNSPLIT_BYTES)
         return 0;
-    const struct slice_shape slice = plan_slice(gpu, problem);
+    struct slice_shape slice = plan_slice(gpu, problem);
+    slice.rows = slice.rows < SHORT_ROWS ? SHORT_ROWS : slice.rows;
     const int64_t tiles = cover(slice.rows, SHORT_ROWS) * cover(slice.cols, 128);
-    if (slice.depth * size <= UNSPLIT_BYTES + UNSPLIT_BYTES_PER_TILE * tiles)
+    if (2 * tiles > gpu->multiprocessors ||
+        slice.depth * size <= UNSPLIT_BYTES + UNSPLIT_BYTES_PER_TILE * tiles)
         return 0;
 
     /* Past 16 splits, smaller tiles are the cheaper way to more blocks. */
-    const int64_t filling =
-        smaller(gpu->multiprocessors * 6 / 7 / tiles, tiles < 4 ? 64 / tiles : 16);
+    const int64_t most = tiles < 4 ? 64 / tiles : 16;
+    if (on_sm90(gpu, problem))
+        return sm90_split_depth(gpu, problem->a.type, slice, (int32_t)most);
+
+    const int64_t filling = smaller(gpu->multiprocessors * 6 / 7 / tiles, most);
     const int64_t splits = smaller(filling, slice.depth * size / LEAST_SPLIT_BYTES);
     if (splits < 3)
         return 0;

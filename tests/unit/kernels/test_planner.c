@@ -72,6 +72,30 @@ START_TEST(k_is_split_only_to_fill_the_gpu)
 }
 END_TEST
 
+START_TEST(the_split_ignores_strides_the_card_and_earlier_questions)
+{
+    enum {
+        ROUNDS = 3000
+    };
+    const struct gpu_model other_card = {h100.multiprocessors, h100.quads - 2, true};
+    static struct problem problems[ROUNDS];
+    static uint32_t depths[ROUNDS];
+    unsigned seed = 4;
+    int split = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        problems[round] = any_problem(&seed, 14);
+        depths[round] = plan_summation(&h100, &problems[round]);
+        split += depths[round] != 0;
+    }
+    for (int round = ROUNDS; round-- > 0;) {
+        problems[round].a.row_stride += 8;
+        require(plan_summation(&other_card, &problems[round]) == depths[round], "round %d differs",
+                round);
+    }
+    ck_assert_int_gt(split, 100);
+}
+END_TEST
+
 START_TEST(any_summation_gives_a_bounded_number_of_splits)
 {
     struct problem problem = dense(ELEMENT_INT8, 1, 1, INT32_MAX);
@@ -222,6 +246,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_ragged_dimension_is_contiguous_only_where_wgmma_needs_it);
     tcase_add_test(cases, short_problems_on_one_weight_sum_alike);
     tcase_add_test(cases, k_is_split_only_to_fill_the_gpu);
+    tcase_add_test(cases, the_split_ignores_strides_the_card_and_earlier_questions);
     tcase_add_test(cases, any_summation_gives_a_bounded_number_of_splits);
     tcase_add_test(cases, a_split_leaves_the_epilogue_to_the_reduction);
     tcase_add_test(cases, slices_are_aligned_and_short);
