@@ -7,7 +7,8 @@
 
 enum {
     LEAST_SPLIT_BYTES = 1024, /* Of one row's k. */
-    MEMO_BITS = 8
+    MEMO_BITS = 8,
+    MEMO_ROW_STEP = 32
 };
 
 /* The second kernel, and each sum's trip through the scratch. */
@@ -58,7 +59,8 @@ static uint32_t search(const struct question *asked)
     return best;
 }
 
-/* The search takes longer than a small product does, and shapes recur. */
+/* The search takes some tens of microseconds, which is longer than a small product does. Weights
+ * recur while m varies, so heights that are near each other share an answer. */
 uint32_t sm90_split_depth(const struct gpu_model *gpu, enum element type, struct slice_shape shape,
                           int32_t most_splits)
 {
@@ -66,6 +68,7 @@ uint32_t sm90_split_depth(const struct gpu_model *gpu, enum element type, struct
         struct question question;
         uint32_t depth;
     } memos[1 << MEMO_BITS];
+    shape.rows = (int64_t)tile_cover((int32_t)shape.rows, MEMO_ROW_STEP) * MEMO_ROW_STEP;
     const struct question asked = {gpu->multiprocessors, (int32_t)type,        (int32_t)shape.rows,
                                    (int32_t)shape.cols,  (int32_t)shape.depth, most_splits};
     const uint64_t key =
