@@ -172,7 +172,8 @@ static bool pack_any(const struct attachments *attachments, struct arena *arena,
 static bool is_bare(const struct reply *reply)
 {
     const struct result *result = reply->result;
-    return result && !result->handle && !result->with_stats && result->set_count == 0;
+    return reply->kind == REPLY_RESULT && !reply->error && result && !result->handle &&
+           !result->with_stats && result->set_count == 0;
 }
 
 static uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
