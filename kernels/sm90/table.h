@@ -51,7 +51,7 @@ struct sm90_cluster {
 
 #define SM90_CONSUMERS(block_cols) ((block_cols) == SM90_WIDE_COLS ? 3 : 2)
 
-/* Each consumer's. A wide block has less, which leaves it four stages of up to 208 rows. */
+/* Each consumer's. A wide block has less, which leaves room for a fourth stage of 208 rows. */
 #define SM90_STAGING_BYTES(consumers) ((consumers) == 3 ? 8 << 10 : 16 << 10)
 
 /* Zero between launches. */
