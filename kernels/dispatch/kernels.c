@@ -13,21 +13,37 @@
 /* The sm90 kernels come first, both among kernels and among variants. */
 enum {
     KERNEL_COUNT = SM90_INPUT_COUNT + PORTABLE_VARIANT_COUNT,
-    SM90_VARIANT_COUNT = (SM90_SHAPE_COUNT - 1) * SM90_INPUT_COUNT + SM90_WIDE_INPUT_COUNT,
+    SM90_VARIANT_COUNT = SM90_NARROW_SHAPE_COUNT * SM90_INPUT_COUNT +
+                         (SM90_SHAPE_COUNT - SM90_NARROW_SHAPE_COUNT) * SM90_WIDE_INPUT_COUNT,
     VARIANT_COUNT = SM90_VARIANT_COUNT + PORTABLE_VARIANT_COUNT,
     CUT_STEP = 128 /* A cut here keeps every operand aligned. */
 };
 
-/* By shape, then by input. A name has a block's columns, then the blocks down and across a cluster.
- */
+/* By shape, then input. A name has a block's columns, then the blocks down and across a cluster. */
+#define WIDE_INPUTS(shape) "sm90-bf16-" shape, "sm90-f16-" shape
 #define EACH_INPUT(shape)                                                                          \
-    "sm90-bf16-" shape, "sm90-f16-" shape, "sm90-fp8-" shape, "sm90-int8-" shape, "sm90-tf32-" shape
+    WIDE_INPUTS(shape), "sm90-fp8-" shape, "sm90-int8-" shape, "sm90-tf32-" shape
 
 static const char *const sm90_names[SM90_VARIANT_COUNT] = {
-    EACH_INPUT("128"),     EACH_INPUT("64"),      EACH_INPUT("128-1x2"),
-    EACH_INPUT("128-2x1"), EACH_INPUT("128-4x1"), EACH_INPUT("64-1x4"),
-    EACH_INPUT("128-1x4"), "sm90-bf16-192-1x2",   "sm90-f16-192-1x2",
+    EACH_INPUT("128"),     EACH_INPUT("64"),       EACH_INPUT("128-1x2"),
+    EACH_INPUT("128-2x1"), EACH_INPUT("128-4x1"),  EACH_INPUT("64-1x4"),
+    EACH_INPUT("128-1x4"), WIDE_INPUTS("192-1x2"), WIDE_INPUTS("192-2x1"),
 };
+
+static int first_variant(int shape)
+{
+    const int wide = shape > SM90_NARROW_SHAPE_COUNT ? shape - SM90_NARROW_SHAPE_COUNT : 0;
+    return (shape - wide) * SM90_INPUT_COUNT + wide * SM90_WIDE_INPUT_COUNT;
+}
+
+/* The shape of `variant`, or -1 if it is not one of this kernel's. */
+static int shape_of(int variant, int kernel)
+{
+    for (int shape = 0; shape < SM90_SHAPE_COUNT; shape++)
+        if (variant == first_variant(shape) + kernel && variant < first_variant(shape + 1))
+            return shape;
+    return -1;
+}
 
 struct kernels {
     struct gpu_model gpu;
@@ -117,12 +133,11 @@ static int choose_kernel(const struct kernels *kernels, const struct problem *pr
 static int start_sm90(struct kernels *kernels, enum sm90_input input)
 {
     struct launch *launch = &kernels->launch;
-    const int forced = kernels->forced_variant;
+    const int forced = shape_of(kernels->forced_variant, (int)input);
     const struct sm90_tiling tiling =
-        forced >= 0 && forced < SM90_VARIANT_COUNT && forced % SM90_INPUT_COUNT == (int)input
-            ? (struct sm90_tiling){forced / SM90_INPUT_COUNT, SM90_MAX_ROWS}
-            : sm90_choose(&kernels->gpu, launch->tasks, launch->task_count);
-    kernels->launches[tiling.shape * SM90_INPUT_COUNT + (int)input]++;
+        forced >= 0 ? (struct sm90_tiling){forced, SM90_MAX_ROWS}
+                    : sm90_choose(&kernels->gpu, launch->tasks, launch->task_count);
+    kernels->launches[first_variant(tiling.shape) + (int)input]++;
     return launch_sm90(launch, &kernels->gpu, kernels->encoder, input, tiling);
 }
 
@@ -247,7 +262,7 @@ bool kernels_variant_takes(const struct kernels *kernels, int variant,
 {
     const int kernel = choose_kernel(kernels, problem);
     if (variant < SM90_VARIANT_COUNT)
-        return kernel == variant % SM90_INPUT_COUNT;
+        return shape_of(variant, kernel) >= 0;
     return kernel >= SM90_INPUT_COUNT && portable_takes(variant - SM90_VARIANT_COUNT, problem);
 }
 

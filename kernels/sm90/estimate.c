@@ -9,7 +9,8 @@
 
 /* One stage of one block. */
 static const float LEAST_STAGE_NS = 90;
-static const float PANEL_ROW_NS = 1.24F, WIDE_PANEL_ROW_NS = 1.48F; /* On the tensor cores. */
+static const float PANEL_ROW_NS = 1.24F, WIDE_PANEL_ROW_NS = 1.36F; /* On the tensor cores. */
+static const float TALL_WIDE_PANEL_ROW_NS = 1.48F;                  /* In two instructions. */
 static const float SHORT_PANEL_NS = 76, SHORT_PANEL_ROW_NS = 0.21F; /* Reading shared memory. */
 static const float LINE_NS = 0.74F;                                 /* To ask for, or to receive. */
 
@@ -57,7 +58,8 @@ static float tile_ns(const struct sm90_cluster *cluster, float rows, float stage
                      float b_factor, bool crowded)
 {
     const float cols = (float)cluster->block_cols, panels = cols / SM90_PANEL;
-    const float row_ns = cluster->block_cols == SM90_WIDE_COLS ? WIDE_PANEL_ROW_NS : PANEL_ROW_NS;
+    const float wide_ns = 2 * rows > SM90_MAX_ROWS ? TALL_WIDE_PANEL_ROW_NS : WIDE_PANEL_ROW_NS;
+    const float row_ns = cluster->block_cols == SM90_WIDE_COLS ? wide_ns : PANEL_ROW_NS;
     const float panel_ns = larger(row_ns * rows, SHORT_PANEL_NS + SHORT_PANEL_ROW_NS * rows);
     const float issued = a_factor * rows / (float)(1 << cluster->across) +
                          b_factor * cols / (float)(1 << cluster->down);

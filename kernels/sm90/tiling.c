@@ -45,6 +45,7 @@ const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT] = {
     {.block_cols = SM90_PANEL, .across = 2},
     {.block_cols = SM90_BLOCK_COLS, .across = 2},
     {.block_cols = SM90_WIDE_COLS, .across = 1},
+    {.block_cols = SM90_WIDE_COLS, .down = 1},
 };
 
 int32_t sm90_workers(const struct gpu_model *gpu, int shape)
@@ -92,11 +93,12 @@ static bool suits(const struct gpu_model *gpu, int shape, const struct task *tas
     return gains && sm90_workers(gpu, shape) > 0;
 }
 
-/* A wide block pays only where it is tall too. */
+/* Shorter wide blocks are slower than the model says, and sooner so if they share only A. */
 static bool is_worthwhile(int shape, const struct sm90_estimate *estimate)
 {
-    return sm90_shapes[shape].block_cols < SM90_WIDE_COLS ||
-           estimate->block_rows > SM90_MAX_ROWS / 2;
+    const struct sm90_cluster *cluster = &sm90_shapes[shape];
+    return cluster->block_cols < SM90_WIDE_COLS ||
+           estimate->block_rows >= (cluster->down ? 96 : 144);
 }
 
 /* More waves even the load out, but shorter tiles use more power, so the search ends here. */

@@ -16,12 +16,13 @@ enum sm90_input {
 };
 
 enum {
-    SM90_SHAPE_COUNT = 8,
+    SM90_NARROW_SHAPE_COUNT = 7,
+    SM90_SHAPE_COUNT = 9,
     SM90_WIDE_INPUT_COUNT = SM90_F16 + 1
 };
 
-/* The shapes of cluster that a tile can take. The last is wide, and only for the first
- * SM90_WIDE_INPUT_COUNT inputs. */
+/* The shapes of cluster that a tile can take. The wide ones come last, and are only for the
+ * first SM90_WIDE_INPUT_COUNT inputs. */
 extern const struct sm90_cluster sm90_shapes[SM90_SHAPE_COUNT];
 
 /* One choice serves a whole launch. */
