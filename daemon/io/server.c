@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "daemon/io/endpoint.h"
@@ -179,11 +180,12 @@ static void sleep_until(struct server *server, uint64_t deadline_ns, uint64_t no
     uv_timer_stop(&server->timer);
 }
 
-static bool is_over(const struct server *server, uint64_t now)
+/* When to stop, unless more happens first. */
+static uint64_t stop_ns(const struct server *server)
 {
-    return core_failure(server->core) ||
-           (server->drain_end_ns != NEVER &&
-            (core_is_idle(server->core) || now >= server->drain_end_ns));
+    if (server->drain_end_ns == NEVER || !core_is_idle(server->core))
+        return server->drain_end_ns;
+    return MIN(server->drain_end_ns, core_delivery_ns(server->core));
 }
 
 /* False when the server has no more to do. */
@@ -197,7 +199,7 @@ static bool turn(struct server *server)
     bool active = read_transports(server, now);
     struct core_wait wait = core_step(server->core);
     active |= links_flush(&server->links);
-    if (is_over(server, now))
+    if (core_failure(server->core) || now >= stop_ns(server))
         return false;
 
     if (active)
@@ -205,8 +207,7 @@ static bool turn(struct server *server)
     if (active || wait.poll ||
         (server->has_spare_processors && now - server->active_ns < LINGER_NS))
         return true;
-    if (server->drain_end_ns < wait.deadline_ns)
-        wait.deadline_ns = server->drain_end_ns;
+    wait.deadline_ns = MIN(wait.deadline_ns, stop_ns(server));
     if (may_sleep(server, &wait.deadline_ns))
         sleep_until(server, wait.deadline_ns, now);
     return true;
