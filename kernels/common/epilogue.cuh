@@ -164,34 +164,100 @@ __device__ __forceinline__ void store(const task &task, const element_run &run, 
     store_as<Value>(task.d, run, v);
 }
 
-/* v = step(v, operand), where the operand is present. */
-template <axes Axes, typename Value, int N, typename Step>
-__device__ __forceinline__ void combine(const task_view &view, int type, const element_run &run,
-                                        Value (&v)[N], Step step)
+/* The steps, in their order. They leave int32 for such a D, and else the holder's `real` type.
+ *
+ * `sums` holds some elements of the tile, in whatever layout suits its kernel:
+ *   add_whole(view)                         adds an m×n operand of the sums' own type
+ *   combine<Axes, Value>(view, type, step)  v = step(v, operand), unless the operand is absent
+ *   make_real()                             turns int32 sums into f32
+ *   scale(alpha), activate(activation)
+ *   same(x)                                 gives x, which all the tile's threads agree on */
+template <typename Holder>
+__device__ __forceinline__ void finish(const task &task, const tile &tile, Holder &sums)
 {
-    if (!view.data)
+    using Real = typename Holder::real;
+    const auto plus = [](auto a, auto b) { return add(a, b); };
+    const auto times = [](Real a, Real b) { return multiply(a, b); };
+    sums.add_whole(task.carry);
+
+    /* Not nested, and with one exit: else the int8 wgmma kernel spills its sums. */
+    constexpr bool integer = std::is_same_v<typename Holder::sum, int32_t>;
+    const bool real = !integer || Holder::same(task.d_type != ELEMENT_INT32);
+    const bool blank = Holder::same(tile.blank);
+    if constexpr (integer) {
+        if (!real && !blank) {
+            sums.add_whole(task.c);
+            sums.template combine<BY_COL, int32_t>(task.bias, ELEMENT_INT32, plus);
+        }
+        if (real)
+            sums.make_real();
+    }
+    if (!real || blank)
         return;
-    Value operand[N];
-    load<Axes>(view, type, run, operand);
-    for_each<N>([&](int i) { v[i] = step(v[i], operand[i]); });
+    if (Holder::same(tile.depth > 0)) {
+        sums.scale(Real(task.alpha));
+        sums.template combine<BY_ROW, Real>(task.scale_a, ELEMENT_F32, times);
+        sums.template combine<BY_COL, Real>(task.scale_b, ELEMENT_F32, times);
+    }
+    const Real beta = Real(task.beta);
+    sums.template combine<BY_BOTH, Real>(task.c, task.d_type,
+                                         [=](Real v, Real c) { return fma(beta, c, v); });
+    sums.template combine<BY_COL, Real>(task.bias, task.bias_type, plus);
+    sums.activate(task.activation);
 }
 
-template <typename Real, int N>
-__device__ __forceinline__ void finish_real(const task &task, const element_run &run, bool summed,
-                                            Real (&v)[N])
-{
-    const auto times = [](Real a, Real b) { return multiply(a, b); };
-    if (summed) {
-        const Real alpha = Real(task.alpha);
-        for_each<N>([&](int i) { v[i] = multiply(v[i], alpha); });
-        combine<BY_ROW>(task.scale_a, ELEMENT_F32, run, v, times);
-        combine<BY_COL>(task.scale_b, ELEMENT_F32, run, v, times);
+/* A holder for one thread's run of elements. */
+template <typename Sum, int N> struct run_holder {
+    using sum = Sum;
+    using real = std::conditional_t<std::is_same_v<Sum, int32_t>, float, Sum>;
+
+    const element_run &run;
+    Sum (&sums)[N];
+    real converted[N]; /* Of int32 sums only. */
+
+    static __device__ __forceinline__ bool same(bool value)
+    {
+        return value;
     }
-    combine<BY_BOTH>(task.c, task.d_type, run, v,
-                     [&](Real sum, Real c) { return fma(Real(task.beta), c, sum); });
-    combine<BY_COL>(task.bias, task.bias_type, run, v, [](Real a, Real b) { return add(a, b); });
-    activate(task.activation, v);
-}
+
+    template <typename Value> __device__ __forceinline__ auto &values()
+    {
+        if constexpr (std::is_same_v<Value, Sum>)
+            return sums;
+        else
+            return converted;
+    }
+
+    template <axes Axes, typename Value, typename Step>
+    __device__ __forceinline__ void combine(const task_view &view, int type, Step step)
+    {
+        if (!view.data)
+            return;
+        Value operand[N], (&v)[N] = values<Value>();
+        load<Axes>(view, type, run, operand);
+        for_each<N>([&](int i) { v[i] = step(v[i], operand[i]); });
+    }
+
+    __device__ __forceinline__ void add_whole(const task_view &view)
+    {
+        combine<BY_BOTH, Sum>(view, ELEMENT_NONE, [](Sum a, Sum b) { return add(a, b); });
+    }
+
+    __device__ __forceinline__ void make_real()
+    {
+        for_each<N>([&](int i) { converted[i] = real(sums[i]); });
+    }
+
+    __device__ __forceinline__ void scale(real alpha)
+    {
+        for_each<N>([&](int i) { values<real>()[i] = multiply(values<real>()[i], alpha); });
+    }
+
+    __device__ __forceinline__ void activate(int activation)
+    {
+        epilogue::activate(activation, values<real>());
+    }
+};
 
 } // namespace epilogue
 
@@ -202,26 +268,12 @@ template <typename Sum, int N>
 __device__ __forceinline__ void epilogue_run(const task &task, const tile &tile,
                                              const element_run &run, Sum (&sums)[N])
 {
-    using namespace epilogue;
-    constexpr bool integer = std::is_same_v<Sum, int32_t>;
-    constexpr int sum_type = std::is_same_v<Sum, float> ? ELEMENT_F32 : ELEMENT_NONE;
-    const auto plus = [](Sum a, Sum b) { return add(a, b); };
-    combine<BY_BOTH>(task.carry, sum_type, run, sums, plus);
-
-    if constexpr (integer) {
-        if (task.d_type == ELEMENT_INT32) {
-            if (!tile.blank) {
-                combine<BY_BOTH>(task.c, ELEMENT_INT32, run, sums, plus);
-                combine<BY_COL>(task.bias, ELEMENT_INT32, run, sums, plus);
-            }
-            return store(task, run, sums);
-        }
-    }
-    std::conditional_t<integer, float, Sum> v[N];
-    for_each<N>([&](int i) { v[i] = sums[i]; });
-    if (!tile.blank)
-        finish_real(task, run, tile.depth > 0, v);
-    store(task, run, v);
+    epilogue::run_holder<Sum, N> holder = {run, sums};
+    epilogue::finish(task, tile, holder);
+    if (std::is_same_v<Sum, int32_t> && task.d_type != ELEMENT_INT32)
+        epilogue::store(task, run, holder.converted);
+    else
+        epilogue::store(task, run, sums);
 }
 
 #endif

@@ -135,7 +135,8 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
     const int type = work.entry.task.d_type;
     const bool by_tma = uniform(work.entry.store_rows > 0);
     if (__builtin_expect(uniform(!work.entry.plain), false)) {
-        finish_in_place<Input>(work, consumer, writer.staging, sums);
+        fragment_holder<Input> holder = {work.tile, at, consumer, writer.staging, sums};
+        epilogue::finish(work.entry.task, work.tile, holder);
         writer.forget();
     }
 
