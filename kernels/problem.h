@@ -99,6 +99,10 @@ struct problem {
     struct ragged_fault *fault;
 };
 
+/* Cut every operand down to a block of D, or to a range of k. */
+void problem_narrow(struct problem *problem, int64_t row, int64_t col, int64_t rows, int64_t cols);
+void problem_narrow_depth(struct problem *problem, int64_t start, int64_t depth);
+
 /* Two matrices of one shape and type, with any strides, each on the device or in pinned host
  * memory. Where from.data is NULL, `to` becomes zero. */
 struct copy {

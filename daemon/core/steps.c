@@ -105,18 +105,12 @@ static void peek_copy(const struct task *task, enum lane lane, struct step *step
         step->next = seek(task, lane, at->index + 1);
 }
 
-static void narrow(struct matrix *matrix, int64_t row, int64_t col, int64_t rows, int64_t cols)
-{
-    if (matrix->type)
-        *matrix = matrix_window(matrix, row, col, rows, cols);
-}
-
 /* Every piece of k but the last only adds to the raw sums. */
 static void carry_sums(const struct task *task, bool is_first, bool is_last, struct problem *slice)
 {
     struct matrix sums = staging_carry(task);
     sums.data = task->scratch.data + task->carry_offset;
-    narrow(&sums, 0, 0, slice->d.rows, slice->d.cols);
+    sums = matrix_window(&sums, 0, 0, slice->d.rows, slice->d.cols);
     if (!is_last)
         *slice = (struct problem){.a = slice->a,
                                   .b = slice->b,
@@ -137,13 +131,8 @@ static void peek_slice(const struct task *task, struct step *step, struct proble
     const int64_t cols = MIN(task->slice.cols, n - at->col);
     const int64_t depth = MIN(task->slice.depth, k - at->depth);
     *slice = task->problem;
-    narrow(&slice->a, at->row, at->depth, rows, depth);
-    narrow(&slice->b, at->depth, at->col, depth, cols);
-    narrow(&slice->c, at->row, at->col, rows, cols);
-    narrow(&slice->d, at->row, at->col, rows, cols);
-    narrow(&slice->bias, 0, at->col, 1, cols);
-    narrow(&slice->scale_a, at->row, 0, rows, 1);
-    narrow(&slice->scale_b, 0, at->col, 1, cols);
+    problem_narrow(slice, at->row, at->col, rows, cols);
+    problem_narrow_depth(slice, at->depth, depth);
     if (steps_are_chained(task))
         carry_sums(task, at->depth == 0, at->depth + depth == k, slice);
     step->cost_ns = device->ops->cost_ns(device, slice);

@@ -12,23 +12,12 @@ static int64_t group_size(const struct matrix *sizes, int64_t group)
     return sizes->type == ELEMENT_INT32 ? *(const int32_t *)data : *(const int64_t *)data;
 }
 
-/* Gives bias and scales the shape of D, so that they are cut as D is. */
+/* Gives bias and scales the shape of D. */
 static void broadcast_vectors(struct problem *problem)
 {
     problem->bias.row_stride = problem->scale_b.row_stride = problem->scale_a.col_stride = 0;
     problem->bias.rows = problem->scale_b.rows = problem->d.rows;
     problem->scale_a.cols = problem->d.cols;
-}
-
-static void narrow_to_window(struct problem *problem, int64_t row, int64_t col, int64_t rows,
-                             int64_t cols)
-{
-    struct matrix *like_d[] = {&problem->c,       &problem->bias,  &problem->scale_a,
-                               &problem->scale_b, &problem->carry, &problem->d};
-    for (size_t i = 0; i < sizeof like_d / sizeof like_d[0]; i++)
-        *like_d[i] = matrix_window(like_d[i], row, col, rows, cols);
-    problem->a = matrix_window(&problem->a, row, 0, rows, problem->a.cols);
-    problem->b = matrix_window(&problem->b, 0, col, problem->b.rows, cols);
 }
 
 static void narrow_to_group(struct problem *problem, int64_t group, int64_t start, int64_t size)
@@ -40,13 +29,12 @@ static void narrow_to_group(struct problem *problem, int64_t group, int64_t star
             problem->b.group_stride = 1;
         problem->b =
             matrix_group(&problem->b, problem->b_offsets ? problem->b_offsets[group] : group);
-        narrow_to_window(problem, start, 0, size, problem->d.cols);
+        problem_narrow(problem, start, 0, size, problem->d.cols);
         return;
     }
     problem->c = matrix_group(&problem->c, group);
     problem->d = matrix_group(&problem->d, group);
-    problem->a = matrix_window(&problem->a, 0, start, problem->a.rows, size);
-    problem->b = matrix_window(&problem->b, start, 0, size, problem->b.cols);
+    problem_narrow_depth(problem, start, size);
     if (size == 0)
         problem->a.data = problem->b.data = NULL;
 }
@@ -56,7 +44,6 @@ static bool open_problem_group(struct walk *walk, const struct problem *problem)
 {
     const int64_t group = walk->group, start = walk->position;
     walk->whole = (struct job){.block = *problem};
-    broadcast_vectors(&walk->whole.block);
     if (problem->ragged == RAGGED_NONE)
         return group == 0;
 
@@ -129,7 +116,8 @@ bool walk_next(struct walk *walk, struct job *job)
         job->copy.to = matrix_window(&job->copy.to, row, col, rows, cols);
         job->copy.from = matrix_window(&job->copy.from, row, col, rows, cols);
     } else {
-        narrow_to_window(&job->block, row, col, rows, cols);
+        problem_narrow(&job->block, row, col, rows, cols);
+        broadcast_vectors(&job->block);
     }
 
     walk->col += cols;

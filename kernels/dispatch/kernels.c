@@ -165,14 +165,7 @@ static struct problem window_of(const struct problem *whole, int64_t row, int64_
     const int64_t rows = whole->d.rows - row < most.rows ? whole->d.rows - row : most.rows;
     const int64_t cols = whole->d.cols - col < most.cols ? whole->d.cols - col : most.cols;
     struct problem part = *whole;
-    part.a = matrix_window(&whole->a, row, 0, rows, whole->a.cols);
-    part.b = matrix_window(&whole->b, 0, col, whole->b.rows, cols);
-    part.c = matrix_window(&whole->c, row, col, rows, cols);
-    part.d = matrix_window(&whole->d, row, col, rows, cols);
-    part.carry = matrix_window(&whole->carry, row, col, rows, cols);
-    part.bias = matrix_window(&whole->bias, 0, col, 1, cols);
-    part.scale_a = matrix_window(&whole->scale_a, row, 0, rows, 1);
-    part.scale_b = matrix_window(&whole->scale_b, 0, col, 1, cols);
+    problem_narrow(&part, row, col, rows, cols);
     return part;
 }
 
