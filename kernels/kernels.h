@@ -1,5 +1,5 @@
 /* The GPU kernels, behind a C interface. One thread uses a `struct kernels` at a time, with its
- * CUDA device current. */
+ * CUDA device current; but any thread may ask about its variants. */
 #ifndef KERNELS_KERNELS_H
 #define KERNELS_KERNELS_H
 

@@ -1,5 +1,7 @@
 #include "daemon/device/cuda_lane.h"
 
+#include <sys/param.h>
+
 #include "kernels/copy/shape.h"
 #include "proto/host.h"
 
@@ -129,7 +131,8 @@ enum status cuda_lane_transfer(struct cuda_lane *lane, const struct batch *batch
     if (cuda_status(copy_runs(lane->stream, &runs), "start copies", error))
         return error->status;
     const CUresult result =
-        lane->write_value(lane->stream, (CUdeviceptr)lane->flag, (uint32_t)++lane->started, 0);
+        lane->write_value(lane->stream, (CUdeviceptr)lane->flag, (uint32_t)lane->started + 1, 0);
+    lane->started++;
     /* The driver and the runtime number their errors alike. */
     return cuda_status((cudaError_t)result, "mark the end of a transfer", error);
 }
@@ -141,8 +144,11 @@ enum status cuda_lane_compute(struct cuda_lane *lane, struct kernels *kernels,
         (batch->problem_count > 0 &&
          kernels_multiply(kernels, batch->problems, batch->problem_count, error)))
         return error->status;
-    const struct copy_signal signal = {lane->flag, (uint32_t)++lane->started};
-    return copier_run(lane->copier, batch->copies_out, batch->copy_out_count, &signal, error);
+    const struct copy_signal signal = {lane->flag, (uint32_t)lane->started + 1};
+    const enum status status =
+        copier_run(lane->copier, batch->copies_out, batch->copy_out_count, &signal, error);
+    lane->started++;
+    return status;
 }
 
 /* After an error the flag never rises, so the stream is asked too. That takes the driver's lock and
@@ -153,7 +159,9 @@ enum status cuda_lane_poll(struct cuda_lane *lane, struct error *error)
         return STATUS_OK;
     const uint32_t news = __atomic_load_n(lane->flag, __ATOMIC_ACQUIRE) - (uint32_t)lane->ended;
     if (news > 0) {
-        lane->ended += news;
+        /* The GPU can be done before the launcher is, and the core reuses an ended batch. */
+        const uint64_t started = lane->started;
+        lane->ended = MIN(lane->ended + news, started);
         lane->check_at_ns = 0;
         return STATUS_OK;
     }

@@ -14,8 +14,8 @@ struct cuda_lane {
     cudaStream_t stream;
     struct copier *copier;
     PFN_cuStreamWriteValue32_v11070 write_value;
-    uint32_t *flag;   /* The low bits of the count. */
-    uint64_t started; /* The launcher's count. Those below are the core thread's. */
+    uint32_t *flag;           /* The low bits of the count. */
+    _Atomic uint64_t started; /* Those that the launcher has let go of. The rest is the core's. */
     uint64_t submitted, ended;
     uint64_t check_at_ns; /* When to look for an error if nothing has ended by then, or 0. */
 };
@@ -25,7 +25,7 @@ struct cuda_lane {
 enum status cuda_lane_init(struct cuda_lane *lane, bool urgent, struct error *error);
 void cuda_lane_fini(struct cuda_lane *lane);
 
-/* Starts a batch of a few large copies, on the copy engines where the strides allow. */
+/* Starts a batch of copies, on the copy engines where the strides allow. */
 enum status cuda_lane_transfer(struct cuda_lane *lane, const struct batch *batch,
                                struct error *error);
 

@@ -49,7 +49,7 @@ struct kernels {
     struct gpu_model gpu;
     struct map_encoder *encoder;
     int forced_variant;
-    uint64_t launches[VARIANT_COUNT];
+    _Atomic uint64_t launches[VARIANT_COUNT];
     struct workspace workspace;
     struct launch launch;
 };
