@@ -90,8 +90,8 @@ struct problem {
     struct matrix carry;
 
     /* Ragged M only: where not NULL, weight g starts b_offsets[g] elements from b.data, and
-     * b.group_stride is unused. Each is a multiple of the layout rule's alignment. Host memory,
-     * valid until the problem has ended. */
+     * b.group_stride is unused. Each is a multiple of the layout rule's alignment, and may be
+     * negative. Host memory, valid until the problem has ended. */
     const int64_t *b_offsets;
 
     /* Ragged only: pinned host memory, zeroed beforehand. When a size is bad the device fills it,

@@ -138,15 +138,11 @@ enum status staging_plan(struct task *task, struct error *error)
 
 static void place_list(struct task *task)
 {
-    const size_t count = (size_t)task->problem.b.groups;
-    uintptr_t lowest = UINTPTR_MAX;
-    for (size_t i = 0; i < count; i++)
-        if ((uintptr_t)task->bindings[i].matrix.data < lowest)
-            lowest = (uintptr_t)task->bindings[i].matrix.data;
-    task->problem.b.data = (void *)lowest;
-    for (size_t i = 0; i < count; i++)
-        task->b_offsets[i] = (int64_t)(((uintptr_t)task->bindings[i].matrix.data - lowest) /
-                                       element_size(task->problem.b.type));
+    struct matrix *b = &task->problem.b;
+    b->data = task->bindings[0].matrix.data;
+    for (int64_t i = 0; i < b->groups; i++)
+        task->b_offsets[i] = ((intptr_t)task->bindings[i].matrix.data - (intptr_t)b->data) /
+                             (int64_t)element_size(b->type);
 }
 
 void staging_place_resident(struct task *task)
