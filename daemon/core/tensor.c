@@ -12,6 +12,7 @@ static void destroy(struct object *object)
     if (tensor->memory.data)
         tensor->unit->stats.tensor_bytes -= tensor->size_bytes;
     allotment_release(&tensor->memory);
+    damage_fini(&tensor->damage);
     free(tensor);
 }
 
@@ -71,7 +72,7 @@ void tensor_leave(struct tensor *tensor, struct access *access, void (*grant)(st
 
 bool tensor_is_damaged(const struct tensor *tensor)
 {
-    return tensor->damage.first < tensor->damage.end;
+    return !damage_is_empty(&tensor->damage);
 }
 
 static struct extent extent_in(const struct tensor *tensor, const struct matrix *view)
@@ -83,32 +84,13 @@ static struct extent extent_in(const struct tensor *tensor, const struct matrix 
     return (struct extent){offset + extent.first, offset + extent.end};
 }
 
-static void add_damage(struct tensor *tensor, const struct matrix *view, struct extent extent)
-{
-    struct extent *damage = &tensor->damage;
-    if (!tensor_is_damaged(tensor)) {
-        *damage = extent;
-        tensor->damaged_view = *view;
-    } else if (!view->data || !matrix_equals(view, &tensor->damaged_view)) {
-        damage->first = extent.first < damage->first ? extent.first : damage->first;
-        damage->end = extent.end > damage->end ? extent.end : damage->end;
-        tensor->damaged_view = (struct matrix){0};
-    }
-}
-
 void tensor_note_write(struct tensor *tensor, const struct matrix *view, bool failed)
 {
     if (!failed && !tensor_is_damaged(tensor))
         return;
-    struct extent *damage = &tensor->damage;
-    const struct extent extent = extent_in(tensor, view);
-    const bool has_gaps = matrix_bytes(view) != (uint64_t)(extent.end - extent.first);
+    const struct patch write = {*view, extent_in(tensor, view)};
     if (failed)
-        add_damage(tensor, view, extent);
-    else if (matrix_equals(view, &tensor->damaged_view))
-        *damage = (struct extent){0, 0};
-    else if (!has_gaps && extent.first <= damage->first && extent.end > damage->first)
-        damage->first = extent.end;
-    else if (!has_gaps && extent.end >= damage->end && extent.first < damage->end)
-        damage->end = extent.first;
+        damage_add(&tensor->damage, &write);
+    else
+        damage_mend(&tensor->damage, &write);
 }

@@ -6,6 +6,7 @@
 #ifndef DAEMON_CORE_TENSOR_H
 #define DAEMON_CORE_TENSOR_H
 
+#include "daemon/core/damage.h"
 #include "daemon/core/handle.h"
 #include "daemon/core/heap.h"
 
@@ -23,8 +24,7 @@ struct tensor {
     uint64_t size_bytes;
     struct allotment memory;
     struct list accesses;
-    struct extent damage;       /* In bytes; empty when there is none. */
-    struct matrix damaged_view; /* All of the damage, when one view is. */
+    struct damage damage;
 };
 
 /* It has no memory yet. NULL when there is none for the struct. The caller holds one reference. */
