@@ -16,7 +16,9 @@ enum {
     LIMIT_TENANT_NAME_BYTES = 64,
     LIMIT_SET_NAME_BYTES = 128,
     LIMIT_TENSOR_NAME_BYTES = 255,
-    VERSION_DIGITS = 32, /* A set's version: a hash of its content, in hexadecimal. */
+    LIMIT_OVERLAP_STEPS = 4096,     /* To show that a problem's D overlaps nothing... */
+    LIMIT_OVERLAP_INPUT_STEPS = 16, /* ...and more for each input that is interleaved with it. */
+    VERSION_DIGITS = 32,            /* A set's version: a hash of its content, in hexadecimal. */
 
     /* One message. */
     LIMIT_ENVELOPE_BYTES = 2 << 20,

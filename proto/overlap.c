@@ -4,9 +4,10 @@
 
 #include <stdlib.h>
 
+#include "proto/limits.h"
+
 enum {
-    MAX_TERMS = 7,
-    MAX_STEPS = 4096
+    MAX_TERMS = 7
 };
 
 struct equation {
@@ -15,7 +16,7 @@ struct equation {
     } terms[MAX_TERMS]; /* Distinct positive strides, longest first. */
     int count;
     int64_t target;
-    int steps;
+    struct overlap_search *search;
 };
 
 /* Adds stride * x for x in [least, most]. */
@@ -60,13 +61,13 @@ static bool is_solvable(struct equation *equation, int first, int64_t target)
         return false;
     int64_t x = target > reach ? (target - reach + term.stride - 1) / term.stride : 0;
     for (; x <= term.most && x * term.stride <= target; x++)
-        if (++equation->steps > MAX_STEPS ||
+        if (++equation->search->steps > LIMIT_OVERLAP_STEPS ||
             is_solvable(equation, first + 1, target - x * term.stride))
             return true;
     return false;
 }
 
-bool overlap_within(const struct matrix *matrix)
+bool overlap_within(struct overlap_search *search, const struct matrix *matrix)
 {
     if (matrix_is_empty(matrix))
         return false;
@@ -78,7 +79,7 @@ bool overlap_within(const struct matrix *matrix)
     for (int axis = 0; axis < 3; axis++) {
         if (counts[axis] == 1)
             continue;
-        struct equation equation = {0};
+        struct equation equation = {.search = search};
         add_term(&equation, strides[axis], 1, counts[axis] - 1);
         for (int later = axis + 1; later < 3; later++)
             add_term(&equation, strides[later], 1 - counts[later], counts[later] - 1);
@@ -96,7 +97,7 @@ static void add_axes(struct equation *equation, const struct matrix *matrix, int
     add_term(equation, matrix->col_stride * unit, 0, matrix->cols - 1);
 }
 
-bool overlap_between(const struct matrix *a, const struct matrix *b)
+bool overlap_between(struct overlap_search *search, const struct matrix *a, const struct matrix *b)
 {
     if (matrix_is_empty(a) || matrix_is_empty(b))
         return false;
@@ -107,10 +108,16 @@ bool overlap_between(const struct matrix *a, const struct matrix *b)
 
     /* Elements of one size on one grid meet whole. Otherwise a byte of each must be matched. */
     const int64_t a_size = (int64_t)element_size(a->type), b_size = (int64_t)element_size(b->type);
-    struct equation equation = {.target = distance};
+    struct equation equation = {.target = distance, .search = search};
+    search->steps -= LIMIT_OVERLAP_INPUT_STEPS;
     add_axes(&equation, a, 1);
     add_axes(&equation, b, -1);
     if (a_size != b_size || (a_size > 0 && distance % a_size))
         add_term(&equation, 1, 1 - b_size, a_size - 1);
     return is_solvable(&equation, 0, equation.target);
+}
+
+const char *overlap_doubt(const struct overlap_search *search)
+{
+    return search->steps > LIMIT_OVERLAP_STEPS ? ", or the strides are too tangled to tell" : "";
 }

@@ -5,7 +5,16 @@
 
 #include "proto/matrix.h"
 
-bool overlap_within(const struct matrix *matrix);
-bool overlap_between(const struct matrix *a, const struct matrix *b);
+/* The checks of one problem share a search, which starts as zero. That bounds their time together,
+ * however many weights the problem lists. */
+struct overlap_search {
+    int steps;
+};
+
+bool overlap_within(struct overlap_search *search, const struct matrix *matrix);
+bool overlap_between(struct overlap_search *search, const struct matrix *a, const struct matrix *b);
+
+/* To end a message about an overlap: "", unless the search gave up. */
+const char *overlap_doubt(const struct overlap_search *search);
 
 #endif

@@ -21,6 +21,7 @@ struct encoder {
     struct matrix d;        /* `data` is NULL unless D is in the caller's memory. */
     bool no_groups;         /* A ragged product of no groups, where 0 groups does not mean 1. */
     struct resident *stale; /* A tensor of an earlier session, which stopped the encoding. */
+    struct overlap_search search;
 };
 
 static enum status place_in_tensor(struct encoder *encoder, struct operand *operand,
@@ -49,15 +50,17 @@ static enum status check_overlap(struct encoder *encoder, const struct matrix *m
 {
     if (use == USE_D) {
         encoder->d = *matrix;
-        if (overlap_within(matrix))
+        if (overlap_within(&encoder->search, matrix))
             return failure(error, STATUS_INVALID,
                            "D overlaps itself: it is %" PRId64 "x%" PRId64 " with strides %" PRId64
-                           " and %" PRId64,
-                           matrix->rows, matrix->cols, matrix->row_stride, matrix->col_stride);
+                           " and %" PRId64 "%s",
+                           matrix->rows, matrix->cols, matrix->row_stride, matrix->col_stride,
+                           overlap_doubt(&encoder->search));
     } else if (encoder->d.data && !(use == USE_C && matrix_equals(matrix, &encoder->d)) &&
-               overlap_between(matrix, &encoder->d)) {
-        return failure(error, STATUS_INVALID, "D overlaps %s%s", name,
-                       use == USE_C ? " without being the same view" : "");
+               overlap_between(&encoder->search, matrix, &encoder->d)) {
+        return failure(error, STATUS_INVALID, "D overlaps %s%s%s", name,
+                       use == USE_C ? " without being the same view" : "",
+                       overlap_doubt(&encoder->search));
     }
     return STATUS_OK;
 }

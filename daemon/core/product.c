@@ -49,12 +49,15 @@ static enum status bind_all(struct bindings *bindings, struct session *session,
 static enum status check_overlap(const struct bindings *bindings, struct error *error)
 {
     const struct binding *d = &bindings->items[bindings->count - 1];
-    if (overlap_within(&d->matrix))
-        return failure(error, STATUS_INVALID, "D's strides make it overlap itself");
+    struct overlap_search search = {0};
+    if (overlap_within(&search, &d->matrix))
+        return failure(error, STATUS_INVALID, "D overlaps itself%s", overlap_doubt(&search));
     for (const struct binding *input = bindings->items; input < d && d->object; input++) {
         const bool is_d = input->operand == OPERAND_C && matrix_equals(&input->matrix, &d->matrix);
-        if (input->object == d->object && !is_d && overlap_between(&input->matrix, &d->matrix))
-            return failure(error, STATUS_INVALID, "D overlaps %s", operand_name(input->operand));
+        if (input->object == d->object && !is_d &&
+            overlap_between(&search, &input->matrix, &d->matrix))
+            return failure(error, STATUS_INVALID, "D overlaps %s%s", operand_name(input->operand),
+                           overlap_doubt(&search));
     }
     return STATUS_OK;
 }

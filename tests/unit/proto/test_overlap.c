@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "proto/limits.h"
 #include "proto/overlap.h"
 #include "tests/support/main.h"
 
@@ -8,6 +9,7 @@ enum {
 };
 
 static char memory[MEMORY_BYTES];
+static struct overlap_search search;
 
 static struct matrix random_matrix(unsigned *seed)
 {
@@ -46,11 +48,12 @@ START_TEST(it_agrees_with_marking_every_byte)
     for (int round = 0; round < 20000; round++) {
         const struct matrix a = random_matrix(&seed), b = random_matrix(&seed);
         bool in_a[MEMORY_BYTES] = {0}, in_b[MEMORY_BYTES] = {0}, shared = false;
-        require(overlap_within(&a) == mark(&a, in_a), "within, round %d", round);
+        search = (struct overlap_search){0};
+        require(overlap_within(&search, &a) == mark(&a, in_a), "within, round %d", round);
         mark(&b, in_b);
         for (int i = 0; i < MEMORY_BYTES; i++)
             shared |= in_a[i] && in_b[i];
-        require(overlap_between(&a, &b) == shared, "between, round %d", round);
+        require(overlap_between(&search, &a, &b) == shared, "between, round %d", round);
     }
 }
 END_TEST
@@ -63,10 +66,23 @@ START_TEST(windows_of_a_huge_matrix_are_settled_exactly)
     const struct matrix right = matrix_window(&all, 1, half, side - 1, half);
     const struct matrix wider = matrix_window(&all, side - 1, half - 1, 1, half);
     const struct matrix flipped = matrix_transposed(&right);
-    ck_assert(!overlap_within(&all));
-    ck_assert(!overlap_between(&left, &right));
-    ck_assert(!overlap_between(&left, &flipped));
-    ck_assert(overlap_between(&left, &wider));
+    ck_assert(!overlap_within(&search, &all));
+    for (int i = 0; i < LIMIT_GROUPS; i++)
+        require(!overlap_between(&search, &left, &right), "weight %d", i);
+    ck_assert(!overlap_between(&search, &left, &flipped));
+    ck_assert(overlap_between(&search, &left, &wider));
+    ck_assert_str_eq(overlap_doubt(&search), "");
+}
+END_TEST
+
+START_TEST(one_problem_cannot_repeat_a_long_search)
+{
+    const struct matrix b = {(void *)4096, ELEMENT_INT8, 1, 843, 12, 0, 61212199, 16086427};
+    const struct matrix d = {(void *)83997, ELEMENT_INT8, 1, 1157, 3, 0, 91263370, 51047556};
+    search = (struct overlap_search){0};
+    ck_assert(!overlap_between(&search, &b, &d));
+    ck_assert(overlap_between(&search, &b, &d));
+    ck_assert_str_ne(overlap_doubt(&search), "");
 }
 END_TEST
 
@@ -77,6 +93,7 @@ Suite *test_suite(void)
     tcase_set_timeout(cases, 60);
     tcase_add_test(cases, it_agrees_with_marking_every_byte);
     tcase_add_test(cases, windows_of_a_huge_matrix_are_settled_exactly);
+    tcase_add_test(cases, one_problem_cannot_repeat_a_long_search);
     suite_add_tcase(suite, cases);
     return suite;
 }
