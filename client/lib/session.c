@@ -137,7 +137,7 @@ static uint64_t silence_due_ns(const struct session *session)
 
 uint64_t session_idle_due_ns(const struct session *session)
 {
-    return least(session_renewal_ns(session), staging_due_ns(&session->staging));
+    return least(session_envelope_due_ns(session), staging_due_ns(&session->staging));
 }
 
 uint64_t session_due_ns(const struct session *session)

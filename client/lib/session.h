@@ -80,8 +80,8 @@ void session_send(struct session *session, uint64_t now_ns);
 void session_send_goodbye(struct session *session);
 bool session_has_unsent(const struct session *session);
 
-/* When an envelope is due to renew the lease, or NEVER. */
-uint64_t session_renewal_ns(const struct session *session);
+/* When an envelope is due to renew the lease or acknowledge output, or NEVER. */
+uint64_t session_envelope_due_ns(const struct session *session);
 
 /* The open request with this id, or NULL; and the freeing of its room. */
 struct request *session_find(const struct session *session, uint64_t id);

@@ -14,6 +14,10 @@ enum {
     CONTINUATION_BYTES = 32      /* ...and a Chunk or a Cancel. */
 };
 
+/* The longest that output goes unacknowledged over ZeroMQ. A daemon that shuts down waits for it.
+ */
+#define ACKNOWLEDGEMENT_NS (250 * MILLISECOND_NS)
+
 struct batch {
     Gemmd__Wire__Request *messages[LIMIT_MESSAGE_REQUESTS];
     size_t count, envelope_bytes, payload_bytes;
@@ -192,15 +196,21 @@ static void fill_payload(const struct batch *batch, uint8_t *payload)
 }
 
 /* A link that is full is already busy showing that the client is alive. */
-uint64_t session_renewal_ns(const struct session *session)
+uint64_t session_envelope_due_ns(const struct session *session)
 {
-    return session->lease_ns && session->flushed ? session->sent_ns + session->lease_ns / 4 : NEVER;
+    if (!session->flushed || link_is_local(session->link))
+        return NEVER;
+    const uint64_t renewal_ns =
+        session->lease_ns ? session->sent_ns + session->lease_ns / 4 : NEVER;
+    if (session->acknowledged_bytes == session->received_bytes)
+        return renewal_ns;
+    return least(renewal_ns, session->sent_ns + ACKNOWLEDGEMENT_NS);
 }
 
 static bool owes_envelope(const struct session *session, uint64_t now_ns)
 {
     return session->received_bytes - session->acknowledged_bytes >= LIMIT_OUTPUT_WINDOW_BYTES / 4 ||
-           now_ns >= session_renewal_ns(session);
+           now_ns >= session_envelope_due_ns(session);
 }
 
 static bool start_next_message(struct session *session, uint64_t now_ns)

@@ -190,18 +190,12 @@ bool core_is_idle(const struct core *core)
     return core->job_count == 0 && core->work_count == 0;
 }
 
-/* A client need not acknowledge the end of its output, so silence has to stand for that. */
-uint64_t core_delivery_ns(const struct core *core)
+bool core_has_delivered(const struct core *core)
 {
-    const uint64_t silence_ns = 2000 * NS_PER_MS;
-    uint64_t last_ns = 0;
-    list_for_each(struct session, session, &core->sessions, in_core) {
-        const struct outbox *outbox = &session->outbox;
-        if (!session->local && outbox->acknowledged_bytes < outbox->sent_bytes &&
-            outbox->moved_ns + silence_ns > last_ns)
-            last_ns = outbox->moved_ns + silence_ns;
-    }
-    return last_ns;
+    list_for_each(struct session, session, &core->sessions, in_core)
+        if (!session->local && session->outbox.acknowledged_bytes < session->outbox.sent_bytes)
+            return false;
+    return true;
 }
 
 const struct error *core_failure(const struct core *core)

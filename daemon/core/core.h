@@ -67,9 +67,9 @@ void core_drain(struct core *core);
 /* Whether no request is open and no worker or device is busy. */
 bool core_is_idle(const struct core *core);
 
-/* Until when output that has been sent may still be on its way to a client; 0 if none can be. A tcp
- * connection that is closed sooner is reset by the client's next message, and loses the rest. */
-uint64_t core_delivery_ns(const struct core *core);
+/* Whether all output sent over ZeroMQ has been acknowledged. A tcp connection that is closed sooner
+ * is reset by the client's next message, and loses the rest. */
+bool core_has_delivered(const struct core *core);
 
 /* Why a device was lost, or NULL. All work has then failed, and the process should end. */
 const struct error *core_failure(const struct core *core);

@@ -92,7 +92,7 @@ size_t outbox_collect(struct session *session, struct reply *replies, size_t cap
     while (count < capacity && room && (job = list_first(&outbox->outputs, struct job, in_queue))) {
         collect_output(outbox, job, room, &replies[count]);
         room -= replies[count++].payload_bytes;
-        session->progress_ns = outbox->moved_ns = session->core->now_ns;
+        session->progress_ns = session->core->now_ns;
     }
     return count;
 }

@@ -10,7 +10,6 @@ struct outbox {
     struct list outputs;   /* Jobs with output, which take turns. */
     struct list collected; /* Jobs whose last reply the transport is encoding. */
     uint64_t sent_bytes, acknowledged_bytes;
-    uint64_t moved_ns; /* When either last grew. */
     bool probe_due;
 };
 

@@ -95,7 +95,6 @@ void session_hear(struct session *session, uint64_t received_bytes)
                     received_bytes, outbox->sent_bytes);
     } else if (received_bytes > outbox->acknowledged_bytes) {
         outbox->acknowledged_bytes = received_bytes;
-        outbox->moved_ns = core->now_ns;
         if (!list_is_empty(&outbox->outputs))
             outbox_announce(session);
     }

@@ -180,12 +180,11 @@ static void sleep_until(struct server *server, uint64_t deadline_ns, uint64_t no
     uv_timer_stop(&server->timer);
 }
 
-/* When to stop, unless more happens first. */
-static uint64_t stop_ns(const struct server *server)
+static bool is_over(const struct server *server, uint64_t now)
 {
-    if (server->drain_end_ns == NEVER || !core_is_idle(server->core))
-        return server->drain_end_ns;
-    return MIN(server->drain_end_ns, core_delivery_ns(server->core));
+    const struct core *core = server->core;
+    return core_failure(core) || now >= server->drain_end_ns ||
+           (server->drain_end_ns != NEVER && core_is_idle(core) && core_has_delivered(core));
 }
 
 /* False when the server has no more to do. */
@@ -199,7 +198,7 @@ static bool turn(struct server *server)
     bool active = read_transports(server, now);
     struct core_wait wait = core_step(server->core);
     active |= links_flush(&server->links);
-    if (core_failure(server->core) || now >= stop_ns(server))
+    if (is_over(server, now))
         return false;
 
     if (active)
@@ -207,7 +206,7 @@ static bool turn(struct server *server)
     if (active || wait.poll ||
         (server->has_spare_processors && now - server->active_ns < LINGER_NS))
         return true;
-    wait.deadline_ns = MIN(wait.deadline_ns, stop_ns(server));
+    wait.deadline_ns = MIN(wait.deadline_ns, server->drain_end_ns);
     if (may_sleep(server, &wait.deadline_ns))
         sleep_until(server, wait.deadline_ns, now);
     return true;

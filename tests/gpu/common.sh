@@ -6,7 +6,7 @@ support=$(dirname "$0")/../support
 export GEMMD_TEST_DEVICE=${GEMMD_TEST_GPU:-cuda:0}
 
 # These name the cpu device for all their daemons.
-cpu_only='/integration_(access|durability|haproxy|library_recovery|limits|operation|systemd)$'
+cpu_only='/integration_(access|durability|haproxy|library_recovery|limits|operation|slow_link|systemd)$'
 
 skip() {
     echo "$1"

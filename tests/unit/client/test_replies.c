@@ -20,14 +20,21 @@ static struct {
     float before, values[2], after;
 } d;
 
-/* Gives the id of the next request. */
-static uint64_t receive_request(void)
+static Gemmd__Wire__ClientEnvelope *receive_envelope(void)
 {
     uint8_t bytes[1024];
     mock.peer_bytes = zmq_recv(mock.router, mock.peer, sizeof mock.peer, 0);
     const int size = zmq_recv(mock.router, bytes, sizeof bytes, 0);
     Gemmd__Wire__ClientEnvelope *envelope = gemmd__wire__client_envelope__unpack(NULL, size, bytes);
-    require(envelope && envelope->n_requests == 1, "expected one request");
+    require(envelope, "expected an envelope");
+    return envelope;
+}
+
+/* Gives the id of the next request. */
+static uint64_t receive_request(void)
+{
+    Gemmd__Wire__ClientEnvelope *envelope = receive_envelope();
+    require(envelope->n_requests == 1, "expected one request");
     const uint64_t id = envelope->requests[0]->id;
     gemmd__wire__client_envelope__free_unpacked(envelope, NULL);
     return id;
@@ -119,6 +126,17 @@ START_TEST(what_a_later_daemon_adds_is_skipped)
 }
 END_TEST
 
+START_TEST(the_end_of_the_output_is_acknowledged_unasked)
+{
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    send_result(problem_id, &result, 8, 8);
+    expect_end(GEMMD_OK, "");
+    Gemmd__Wire__ClientEnvelope *envelope = receive_envelope();
+    ck_assert(envelope->n_requests == 0 && envelope->received_bytes == 8);
+    gemmd__wire__client_envelope__free_unpacked(envelope, NULL);
+}
+END_TEST
+
 START_TEST(an_unknown_status_is_passed_on)
 {
     Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
@@ -166,6 +184,7 @@ Suite *test_suite(void)
     tcase_set_timeout(cases, 60);
     tcase_add_checked_fixture(cases, set_up, tear_down);
     tcase_add_test(cases, what_a_later_daemon_adds_is_skipped);
+    tcase_add_test(cases, the_end_of_the_output_is_acknowledged_unasked);
     tcase_add_test(cases, an_unknown_status_is_passed_on);
     tcase_add_test(cases, the_end_of_the_session_fails_its_calls_with_the_reason);
     tcase_add_loop_test(cases, output_of_the_wrong_size_is_no_result, 0, 3);

@@ -163,32 +163,6 @@ START_TEST(a_device_that_breaks_or_hangs_ends_every_session)
 }
 END_TEST
 
-START_TEST(output_is_on_its_way_until_it_is_acknowledged_or_stands_still)
-{
-    const uint64_t second_ns = 1000 * NS_PER_MS;
-    struct reply reply;
-    caller = caller_open("a");
-    caller->session->local = false;
-    caller_send(caller, zeros_of(4096));
-    rig_settle(&rig);
-    ck_assert_uint_eq(core_delivery_ns(rig.core), 0);
-
-    ck_assert_uint_eq(outbox_collect(caller->session, &reply, 1), 1);
-    outbox_release(caller->session);
-    ck_assert(core_is_idle(rig.core));
-    const uint64_t first_ns = rig.now_ns + 2 * second_ns;
-    ck_assert_uint_eq(core_delivery_ns(rig.core), first_ns);
-
-    rig.now_ns += second_ns;
-    session_hear(caller->session, 0);
-    ck_assert_uint_eq(core_delivery_ns(rig.core), first_ns);
-    session_hear(caller->session, 4095);
-    ck_assert_uint_eq(core_delivery_ns(rig.core), first_ns + second_ns);
-    session_hear(caller->session, 4096);
-    ck_assert_uint_eq(core_delivery_ns(rig.core), 0);
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("order");
@@ -198,7 +172,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_failed_write_fails_the_reads_after_it_and_not_those_before, 0, 2);
     tcase_add_test(cases, only_writing_over_all_the_damage_mends_a_tensor);
     tcase_add_test(cases, a_session_that_closes_keeps_its_memory_until_the_device_lets_go);
-    tcase_add_test(cases, output_is_on_its_way_until_it_is_acknowledged_or_stands_still);
     tcase_add_loop_test(cases, a_device_that_breaks_or_hangs_ends_every_session, 0, 2);
     return suite;
 }
