@@ -1,5 +1,5 @@
 /* Fills messages from a session's requests: new ones in order while the windows have room, then
- * Cancels and Chunks. Those never wait behind the queue, since the room may depend on them. */
+ * Cancels and Chunks. Those pass a queue that waits for room, since the room may depend on them. */
 #include "client/lib/session.h"
 
 #include "client/lib/call.h"
@@ -145,7 +145,7 @@ static bool add_first_continuing(struct session *session, struct batch *batch)
 {
     struct request *request = list_first(&session->continuing, struct request, node);
     if (!request || !fits(batch, CONTINUATION_BYTES) ||
-        batch->payload_bytes >= session->link->batch_bytes)
+        (!request->cancelled && batch->payload_bytes >= session->link->batch_bytes))
         return false;
     const uint64_t id = request->message.id;
     gemmd__wire__request__init(&request->message);

@@ -11,6 +11,9 @@
 static void serve_open_job(struct session *session, const struct request *request)
 {
     static const struct error cancelled = {STATUS_CANCELLED, "it was cancelled"};
+    /* A client's Ping waits behind its chunks, wanted or not, so each gets a sign of life. */
+    if (request->kind == REQUEST_CHUNK && !session->local)
+        session_probe(session);
     list_for_each(struct job, job, &session->jobs, in_session) {
         if (job->id != request->id)
             continue;

@@ -167,6 +167,13 @@ void session_expect_progress(struct session *session)
     core_expect_sweep(session->core);
 }
 
+void session_probe(struct session *session)
+{
+    session->probed_ns = session->core->now_ns;
+    session->outbox.probe_due = true;
+    outbox_announce(session);
+}
+
 bool session_sweep(struct session *session)
 {
     const struct settings *settings = &session->core->settings;
@@ -181,10 +188,7 @@ bool session_sweep(struct session *session)
     if (now_ns - session->heard_ns > settings->lease_ms * NS_PER_MS)
         session_end(session, STATUS_DISCONNECTED, "the session's lease of %u ms ran out",
                     settings->lease_ms);
-    if (now_ns - session->probed_ns >= PROBE_INTERVAL_NS) {
-        session->probed_ns = now_ns;
-        session->outbox.probe_due = true;
-        outbox_announce(session);
-    }
+    if (now_ns - session->probed_ns >= PROBE_INTERVAL_NS)
+        session_probe(session);
     return true;
 }

@@ -55,6 +55,9 @@ void session_close(struct session *session);
 /* For each envelope, before its requests: renews the lease and takes the acknowledgement. */
 void session_hear(struct session *session, uint64_t received_bytes);
 
+/* Sends the client a Probe. */
+void session_probe(struct session *session);
+
 /* Fails all its jobs, and makes this its last reply. Only the first reason counts. */
 void session_end(struct session *session, enum status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
