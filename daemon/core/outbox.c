@@ -27,9 +27,14 @@ void outbox_add(struct job *job)
     outbox_announce(session);
 }
 
-struct session *outbox_next(struct core *core)
+void outbox_begin_turn(struct core *core, struct list *turn)
 {
-    struct session *session = list_first(&core->replying, struct session, in_replying);
+    list_move_all(turn, &core->replying);
+}
+
+struct session *outbox_next(struct list *turn)
+{
+    struct session *session = list_first(turn, struct session, in_replying);
     if (session)
         list_remove(&session->in_replying);
     return session;
@@ -71,7 +76,8 @@ static void collect_output(struct outbox *outbox, struct job *job, uint64_t room
         list_append(&outbox->outputs, &job->in_queue);
 }
 
-size_t outbox_collect(struct session *session, struct reply *replies, size_t capacity)
+size_t outbox_collect(struct session *session, struct reply *replies, size_t capacity,
+                      bool outputs_only)
 {
     struct outbox *outbox = &session->outbox;
     size_t count = 0;
@@ -80,7 +86,8 @@ size_t outbox_collect(struct session *session, struct reply *replies, size_t cap
     outbox->probe_due = false;
 
     struct job *job;
-    while (count < capacity && (job = list_first(&outbox->notices, struct job, in_queue))) {
+    while (!outputs_only && count < capacity &&
+           (job = list_first(&outbox->notices, struct job, in_queue))) {
         collect_notice(outbox, job, &replies[count++]);
         if (job->result.set_count || job->result.with_stats || job->result.fd >= 0)
             return count; /* It may fill an envelope, or the socket, by itself. */

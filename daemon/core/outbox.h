@@ -18,16 +18,18 @@ void outbox_init(struct outbox *outbox);
 /* The job has a credit to give, or has ended. */
 void outbox_add(struct job *job);
 
-/* Puts the session in line for outbox_next. */
+/* Puts the session in line for the next turn, unless it is in line already. */
 void outbox_announce(struct session *session);
 
-/* The next session that has had something to say since it was last given, or NULL. */
-struct session *outbox_next(struct core *core);
+/* Moves the sessions that are in line to `turn`. Take them from it until that gives NULL. */
+void outbox_begin_turn(struct core *core, struct list *turn);
+struct session *outbox_next(struct list *turn);
 
 /* Fills the replies of one message and counts them; call it until that is 0. They are valid until
  * outbox_release, which must come before any other call into the core. A session that has an
- * `ending` has only that to say. */
-size_t outbox_collect(struct session *session, struct reply *replies, size_t capacity);
+ * `ending` has only that to say. With `outputs_only`, the notices are left for later. */
+size_t outbox_collect(struct session *session, struct reply *replies, size_t capacity,
+                      bool outputs_only);
 void outbox_release(struct session *session);
 
 #endif

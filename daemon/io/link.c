@@ -91,9 +91,11 @@ bool link_flush(struct link *link)
         link_refuse(link, 0, &session->ending);
         return false;
     }
+    bool was_costly = false;
     while (session && !link->blocked &&
-           (count = outbox_collect(session, replies, MESSAGE_REPLIES))) {
+           (count = outbox_collect(session, replies, MESSAGE_REPLIES, was_costly))) {
         const struct result *last = replies[count - 1].result;
+        was_costly |= last && (last->with_stats || last->set_count);
         char *json = last && last->with_stats ? format_stats(link) : NULL;
         const bool sent =
             send_replies(link, replies, count, &(struct attachments){.stats_json = json});
@@ -104,13 +106,18 @@ bool link_flush(struct link *link)
             return false;
         }
     }
+    /* Hundreds of stats or sets at once would hold up everyone, so further notices wait a turn. */
+    if (was_costly)
+        outbox_announce(session);
     return true;
 }
 
 bool links_flush(struct links *links)
 {
     bool any = false;
-    for (struct session *session; (session = outbox_next(links->core)); any = true)
+    struct list turn;
+    outbox_begin_turn(links->core, &turn);
+    for (struct session *session; (session = outbox_next(&turn)); any = true)
         link_flush(session->link);
     return any;
 }

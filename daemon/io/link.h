@@ -48,7 +48,8 @@ enum status links_init(struct links *links, struct core *core, const struct serv
                        struct error *error);
 void links_fini(struct links *links);
 
-/* Sends what the core has to say. False when there was nothing. */
+/* Gives a turn to each session that has something to say. False when none had; else call it again
+ * before sleeping. */
 bool links_flush(struct links *links);
 
 /* Ends every session, or those whose peer is no longer who it was. */

@@ -93,7 +93,7 @@ static void take_reply(struct caller *caller, const struct reply *reply)
 void caller_read(struct caller *caller)
 {
     struct reply replies[REPLIES];
-    for (size_t count; (count = outbox_collect(caller->session, replies, REPLIES));) {
+    for (size_t count; (count = outbox_collect(caller->session, replies, REPLIES, false));) {
         for (size_t i = 0; i < count; i++)
             take_reply(caller, &replies[i]);
         outbox_release(caller->session);

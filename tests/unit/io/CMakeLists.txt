@@ -1,0 +1,1 @@
+gemmd_add_tests(unit_io gemmd_server test_caller)
