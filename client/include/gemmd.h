@@ -214,7 +214,8 @@ typedef struct gemmd_set_info {
 gemmd_status gemmd_set_describe(gemmd *connection, gemmd_set set, gemmd_set_info *info);
 
 /* Open a tensor of the set by name (NULL for its only one), or by its index in the order of the
- * names. The new handle is closed by itself, and may outlive the set's. */
+ * names. The new handle is closed by itself, and may outlive the set's. A tensor whose type is a
+ * later release's is GEMMD_UNSUPPORTED. */
 gemmd_status gemmd_set_tensor(gemmd *connection, gemmd_set set, const char *name,
                               gemmd_tensor *tensor);
 gemmd_status gemmd_set_tensor_at(gemmd *connection, gemmd_set set, size_t index,

@@ -19,6 +19,8 @@ void set_read_info(const Gemmd__Wire__SetInfo *from, gemmd_set_info *info)
     snprintf(info->version, sizeof info->version, "%s", from->version);
 }
 
+/* A later daemon's set may hold types that this library does not know. Such a tensor keeps its name
+ * and its index, with no type, so that the others can be used. */
 static enum status read_contents(const Gemmd__Wire__SetInfo *from, struct checkpoint *contents,
                                  struct error *error)
 {
@@ -28,8 +30,13 @@ static enum status read_contents(const Gemmd__Wire__SetInfo *from, struct checkp
         for (size_t axis = 0; axis < least(tensor->n_shape, LIMIT_RANK); axis++)
             shape.sides[axis] = tensor->shape[axis];
         const char *name = tensor->name.len ? (const char *)tensor->name.data : "";
+        const bool is_known = element_size(shape.type) > 0;
+        if (!is_known)
+            shape = (struct shape){.type = ELEMENT_UINT8};
         if (checkpoint_add(contents, name, tensor->name.len, &shape, error))
             return error->status;
+        if (!is_known)
+            contents->arrays[i].shape.type = ELEMENT_NONE;
     }
     return checkpoint_finish(contents, error);
 }
@@ -174,6 +181,20 @@ gemmd_status gemmd_set_describe(gemmd *connection, gemmd_set set, gemmd_set_info
 
 /* ---- A set's tensors */
 
+static enum status open_member_at(struct gemmd *connection, struct resident *set, size_t index,
+                                  gemmd_tensor *tensor, struct error *error)
+{
+    if (index >= set->contents.count)
+        return failure(error, STATUS_NOT_FOUND, "the set %s has %zu tensors, so none at index %zu",
+                       set->info.name, set->contents.count, index);
+    const struct array *array = &set->contents.arrays[index];
+    if (array->shape.type == ELEMENT_NONE)
+        return failure(error, STATUS_UNSUPPORTED,
+                       "libgemmd %s does not know the type of the tensor '%s' in the set %s",
+                       GEMMD_RELEASE, array->name, set->info.name);
+    return handle_open(connection, HANDLE_TENSOR, set, index, tensor, error);
+}
+
 /* With no `name`, the set's only tensor. */
 static enum status open_member(struct gemmd *connection, struct resident *set, const char *name,
                                gemmd_tensor *tensor, struct error *error)
@@ -188,8 +209,7 @@ static enum status open_member(struct gemmd *connection, struct resident *set, c
     if (!array)
         return failure(error, STATUS_NOT_FOUND, "the set %s has no tensor '%s'", set->info.name,
                        name);
-    return handle_open(connection, HANDLE_TENSOR, set, (size_t)(array - contents->arrays), tensor,
-                       error);
+    return open_member_at(connection, set, (size_t)(array - contents->arrays), tensor, error);
 }
 
 gemmd_status gemmd_tensor_open(gemmd *connection, const char *name, gemmd_tensor *tensor)
@@ -236,11 +256,7 @@ gemmd_status gemmd_set_tensor_at(gemmd *connection, gemmd_set set, size_t index,
     struct handle handle;
     connection_lock(connection);
     enum status status = handle_find(connection, HANDLE_SET, set, &handle, &error);
-    if (!status && index >= handle.resident->contents.count)
-        status =
-            failure(&error, STATUS_NOT_FOUND, "the set %s has %zu tensors, so none at index %zu",
-                    handle.resident->info.name, handle.resident->contents.count, index);
     if (!status)
-        status = handle_open(connection, HANDLE_TENSOR, handle.resident, index, tensor, &error);
+        status = open_member_at(connection, handle.resident, index, tensor, &error);
     return connection_leave(connection, status, &error);
 }

@@ -8,6 +8,7 @@ from checks import assert_equal, integers, run_in_process
 from daemons import wait_until
 
 import gemmd
+from gemmd._native import lib
 
 
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float64, np.uint16, np.bool_])
@@ -35,6 +36,27 @@ def test_what_is_put_comes_back(gpu, dtype, shape, name):
 def test_views_follow_numpy(gpu, view):
     array = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
     assert_equal(gpu.get(view(gpu.put(array))), view(array))
+
+
+def test_a_tensor_of_an_unknown_type_fails_alone(gpu, monkeypatch):
+    gpu.put({"a": integers(2), "b": integers(3)}, "of-a-later-release")
+
+    def refusing(function):
+        def call(session, handle, which, tensor):
+            if which in (0, b"a"):
+                return lib.gemmd_set_put(session, b"a", None, 0, 1 << 63, None, None)  # Unsupported
+            return function(session, handle, which, tensor)
+
+        return call
+
+    for name in ("gemmd_set_tensor", "gemmd_set_tensor_at"):
+        monkeypatch.setattr(lib, name, refusing(getattr(lib, name)))
+    opened = gpu.open("of-a-later-release")
+    assert (len(opened), opened["b"].shape, "c" in opened) == (2, (3,), False)
+    with pytest.raises(gemmd.UnsupportedError):
+        opened["a"]
+    with pytest.raises(gemmd.UnsupportedError):
+        dict(opened)
 
 
 def test_get_and_put_take_out(gpu):

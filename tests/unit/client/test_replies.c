@@ -147,6 +147,47 @@ START_TEST(an_unknown_status_is_passed_on)
 }
 END_TEST
 
+static void *send_set_with_a_new_type(void *unused)
+{
+    int64_t side = 3;
+    Gemmd__Wire__TensorInfo new_type = GEMMD__WIRE__TENSOR_INFO__INIT, old_type = new_type;
+    Gemmd__Wire__TensorInfo *tensors[] = {&new_type, &old_type};
+    new_type.name = (ProtobufCBinaryData){1, (uint8_t *)"a"};
+    old_type.name = (ProtobufCBinaryData){1, (uint8_t *)"b"};
+    new_type.type = 99;
+    old_type.type = GEMMD__WIRE__TYPE__TYPE_BF16;
+    new_type.n_shape = old_type.n_shape = 1;
+    new_type.shape = old_type.shape = &side;
+    Gemmd__Wire__SetInfo set = GEMMD__WIRE__SET_INFO__INIT, *sets = &set;
+    set.n_tensors = 2;
+    set.tensors = tensors;
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    result.handle = 1;
+    result.n_sets = 1;
+    result.sets = &sets;
+    send_result(receive_request(), &result, 0, 0);
+    return unused;
+}
+
+START_TEST(a_tensor_of_an_unknown_type_fails_alone)
+{
+    pthread_t sender;
+    gemmd_set set;
+    pthread_create(&sender, NULL, send_set_with_a_new_type, NULL);
+    ck_assert_int_eq(gemmd_set_open(connection, "model", NULL, &set), GEMMD_OK);
+    pthread_join(sender, NULL);
+
+    gemmd_tensor tensor;
+    gemmd_view view;
+    ck_assert_int_eq(gemmd_set_tensor_at(connection, set, 0, &tensor), GEMMD_UNSUPPORTED);
+    ck_assert_int_eq(gemmd_set_tensor(connection, set, "a", &tensor), GEMMD_UNSUPPORTED);
+    ck_assert_ptr_nonnull(strstr(gemmd_error(), "the type of the tensor 'a'"));
+    ck_assert_int_eq(gemmd_set_tensor_at(connection, set, 1, &tensor), GEMMD_OK);
+    ck_assert_int_eq(gemmd_tensor_view(connection, tensor, &view), GEMMD_OK);
+    ck_assert(view.type == GEMMD_BF16 && view.cols == 3);
+}
+END_TEST
+
 START_TEST(the_end_of_the_session_fails_its_calls_with_the_reason)
 {
     Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
@@ -186,6 +227,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, what_a_later_daemon_adds_is_skipped);
     tcase_add_test(cases, the_end_of_the_output_is_acknowledged_unasked);
     tcase_add_test(cases, an_unknown_status_is_passed_on);
+    tcase_add_test(cases, a_tensor_of_an_unknown_type_fails_alone);
     tcase_add_test(cases, the_end_of_the_session_fails_its_calls_with_the_reason);
     tcase_add_loop_test(cases, output_of_the_wrong_size_is_no_result, 0, 3);
     tcase_add_test(cases, a_broken_envelope_ends_the_session);

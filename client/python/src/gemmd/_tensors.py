@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _native
 from ._elements import DTYPES
-from ._errors import InvalidError, NotFoundError, check
+from ._errors import InvalidError, NotFoundError, UnsupportedError, check
 from ._link import Handle, Link, shared_link
 from ._native import lib
 from ._session import Settings, encode
@@ -182,12 +182,16 @@ class Set(Mapping[str, Tensor]):
     def __init__(self, handle: Handle) -> None:
         self._content = content = _Content(handle)
         self._tensors: dict[str, Tensor] = {}
+        self._refusal = ""  # Why a tensor is missing: its type is a later release's.
+        functions = lib.gemmd_set_tensor_at, lib.gemmd_tensor_close
         for index in range(content.count):
-            member = Handle.open(
-                handle.link, lib.gemmd_set_tensor_at, lib.gemmd_tensor_close, handle.number, index
-            )
-            storage = _Storage(member, content)
-            self._tensors[storage.name] = Tensor(storage)
+            try:
+                member = Handle.open(handle.link, *functions, handle.number, index)
+            except UnsupportedError as error:
+                self._refusal = str(error)
+            else:
+                storage = _Storage(member, content)
+                self._tensors[storage.name] = Tensor(storage)
 
     @property
     def name(self) -> str:
@@ -207,14 +211,20 @@ class Set(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._tensors:
+            if self._refusal:  # The library tells a tensor that it cannot use from an absent one.
+                link = self._content.link()
+                arguments = self._content.handle(link).number, encode(name, "a name")
+                Handle.open(link, lib.gemmd_set_tensor, lib.gemmd_tensor_close, *arguments)
             raise NotFoundError(f"the set {self.name} has no tensor {name!r}")
         return self._tensors[name]
 
     def __iter__(self) -> Iterator[str]:
+        if self._refusal:
+            raise UnsupportedError(self._refusal)
         return iter(self._tensors)
 
     def __len__(self) -> int:
-        return len(self._tensors)
+        return self._content.count
 
     def __repr__(self) -> str:
         return f"<gemmd.Set {self.name} of {len(self)} tensors>"
@@ -229,4 +239,4 @@ def open_name(link: Link, name: str) -> Tensor | Set:
     set_name, colon, member = name.partition(":")
     arguments = (encode(set_name, "a name"), None)
     opened = Set(Handle.open(link, lib.gemmd_set_open, lib.gemmd_set_close, *arguments))
-    return opened[member] if colon or list(opened) == [""] else opened
+    return opened[member] if colon or (len(opened) == 1 and "" in opened) else opened
