@@ -124,6 +124,13 @@ def test_the_whole_epilogue(gpu, activation):
     np.testing.assert_allclose(result, expected, atol=2e-5)
 
 
+def test_a_bias_of_plain_numbers_suits_an_int32_result(gpu):
+    a, b = integers(3, 5, dtype=np.int8), integers(5, 2, dtype=np.int8)
+    assert_equal(gpu.matmul(a, b, bias=[1, -2]), wide(a) @ wide(b) + [1, -2], np.int32)
+    with pytest.raises(gemmd.InvalidError, match="int32"):
+        gpu.matmul(a, b, bias=[0.5, 1])
+
+
 def test_c_alone_is_added_and_may_be_out(gpu):
     a, b, c = integers(6, 9), integers(9, 4), integers(6, 4)
     expected = a @ b + c

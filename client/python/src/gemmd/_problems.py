@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Output, given_output, new_output, read, read_numbers
-from ._elements import F32, F64, INT64, NAMES, element_of, result_element
+from ._elements import F32, F64, INT32, INT64, NAMES, element_of, result_element
 from ._errors import Error, InvalidError, UnsupportedError
 from ._link import Link
 from ._native import ACTIVATIONS, DENSE, PRIORITIES, PROBLEM, RAGGED_K, RAGGED_M, VIEW, lib
@@ -112,7 +112,7 @@ def _epilogue(link: Link, d: Strided, options: Mapping[str, Any]) -> Operands:
         operands["c"] = read_numbers(c, d.element, link).broadcast(d.shape, "c")
     for name in _VECTORS:
         if (vector := options.get(name)) is not None:
-            element = F64 if name == "bias" and d.element == F64 else F32
+            element = d.element if name == "bias" and d.element in (F64, INT32) else F32
             operands[name] = read_numbers(vector, element, link)
     return operands
 
