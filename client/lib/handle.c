@@ -17,7 +17,7 @@ struct resident *resident_create(struct gemmd *connection, uint64_t handle)
         *resident = (struct resident){
             .references = 1, .handle = handle, .generation = connection->generation};
     else
-        request_release(connection, handle, REQUEST_LAST);
+        request_close_handle(connection, handle, REQUEST_LAST);
     return resident;
 }
 
@@ -26,7 +26,7 @@ void resident_drop(struct gemmd *connection, struct resident *resident)
     if (--resident->references > 0)
         return;
     if (resident->generation == connection->generation)
-        request_release(connection, resident->handle, REQUEST_LAST);
+        request_close_handle(connection, resident->handle, REQUEST_LAST);
     checkpoint_fini(&resident->contents);
     free(resident);
 }

@@ -15,11 +15,11 @@ struct resident {
     struct checkpoint contents; /* Names and shapes; no data. */
 };
 
-/* With one reference, for the daemon's `handle` in the present session. Without memory, it releases
+/* With one reference, for the daemon's `handle` in the present session. Without memory, it closes
  * that and gives NULL. */
 struct resident *resident_create(struct gemmd *connection, uint64_t handle);
 
-/* The last reference releases the daemon's handle. */
+/* The last reference closes the daemon's handle. */
 void resident_drop(struct gemmd *connection, struct resident *resident);
 
 enum handle_kind {

@@ -136,7 +136,7 @@ static void unmap(struct gemmd *connection, const struct region *region)
     munmap(region->data, region->size_bytes);
     if (region->handle) {
         close(region->memfd);
-        request_release(connection, region->handle, REQUEST_LAST);
+        request_close_handle(connection, region->handle, REQUEST_LAST);
     }
 }
 

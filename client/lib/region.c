@@ -40,6 +40,6 @@ enum status region_map(struct request *request, const Gemmd__Wire__Result *resul
                               .memfd = link->methods->take_region(link, result->handle)};
     const enum status status = map(region, error);
     if (status)
-        request_release(request->connection, result->handle, REQUEST_LAST);
+        request_close_handle(request->connection, result->handle, REQUEST_LAST);
     return status;
 }

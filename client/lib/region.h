@@ -14,7 +14,7 @@ struct region {
 /* NULL without memory. Its `read_result` should call region_map. */
 struct request *region_request(struct gemmd *connection, size_t size_bytes);
 
-/* Releases the daemon's handle if it fails. The memfd is the caller's to close. */
+/* Closes the daemon's handle if it fails. The memfd is the caller's to close. */
 enum status region_map(struct request *request, const Gemmd__Wire__Result *result,
                        struct region *region, struct error *error);
 

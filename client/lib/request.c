@@ -105,12 +105,12 @@ static struct request *create_essential(struct gemmd *connection)
     return request;
 }
 
-void request_release(struct gemmd *connection, uint64_t handle, enum request_turn turn)
+void request_close_handle(struct gemmd *connection, uint64_t handle, enum request_turn turn)
 {
     struct request *request = create_essential(connection);
     if (!request)
         return;
-    request_set_body(request, release, RELEASE)->handle = handle;
+    request_set_body(request, close, CLOSE)->handle = handle;
     session_submit(connection->session, request, turn);
 }
 

@@ -61,7 +61,7 @@ struct request {
         Gemmd__Wire__SetOpen set_open;
         Gemmd__Wire__SetList set_list;
         Gemmd__Wire__SetRemove set_remove;
-        Gemmd__Wire__Release release;
+        Gemmd__Wire__Close close;
     } body;
     size_t envelope_bytes;         /* No less than it takes in an envelope. */
     const struct operand *written; /* What it writes of an anonymous tensor, or NULL. */
@@ -101,7 +101,7 @@ void request_measure(struct request *request);
 void request_end(struct request *request, const struct error *error);
 
 /* Gives up one of the daemon's handles. Requests ahead of this one may still use it. */
-void request_release(struct gemmd *connection, uint64_t handle, enum request_turn turn);
+void request_close_handle(struct gemmd *connection, uint64_t handle, enum request_turn turn);
 
 /* For a write that the daemon will never see: makes a withdrawn problem, so that it marks
  * that part of the tensor as failed all the same. NULL without memory, which fails the session. */

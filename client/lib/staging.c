@@ -52,7 +52,7 @@ bool staging_trim(struct session *session)
     list_for_each(struct stage, stage, &session->staging.stages, node) {
         if (stage->busy)
             continue;
-        request_release(session->connection, stage->region.handle, REQUEST_FIRST);
+        request_close_handle(session->connection, stage->region.handle, REQUEST_FIRST);
         stage_destroy(stage);
         released = true;
     }

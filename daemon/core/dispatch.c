@@ -57,7 +57,7 @@ static enum status check_request(const struct session *session, const struct req
                                  struct error *error)
 {
     const enum request_kind kind = request->kind;
-    const bool is_work = kind != REQUEST_PING && kind != REQUEST_STATS && kind != REQUEST_RELEASE;
+    const bool is_work = kind != REQUEST_PING && kind != REQUEST_STATS && kind != REQUEST_CLOSE;
     const bool takes_input =
         kind == REQUEST_PROBLEM || kind == REQUEST_TENSOR_WRITE || kind == REQUEST_SET_PUT;
     if (request->refusal)
@@ -77,7 +77,7 @@ static void serve_control(struct session *session, const struct request *request
     if (!job)
         return;
     job->result.with_stats = request->kind == REQUEST_STATS;
-    if (request->kind == REQUEST_RELEASE) {
+    if (request->kind == REQUEST_CLOSE) {
         if (handles_find(&session->handles, request->handle))
             handles_remove(&session->handles, request->handle);
         else

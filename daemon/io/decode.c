@@ -158,9 +158,9 @@ static enum request_kind decode_body(const Gemmd__Wire__Request *message, struct
         return REQUEST_PING;
     case GEMMD__WIRE__REQUEST__BODY_STATS:
         return REQUEST_STATS;
-    case GEMMD__WIRE__REQUEST__BODY_RELEASE:
-        request->handle = message->release->handle;
-        return REQUEST_RELEASE;
+    case GEMMD__WIRE__REQUEST__BODY_CLOSE:
+        request->handle = message->close->handle;
+        return REQUEST_CLOSE;
     case GEMMD__WIRE__REQUEST__BODY_REGION_CREATE:
         request->size_bytes = message->region_create->size_bytes;
         return REQUEST_REGION_CREATE;

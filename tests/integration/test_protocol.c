@@ -142,14 +142,14 @@ START_TEST(a_range_that_wraps_or_strays_is_refused)
 }
 END_TEST
 
-static struct outcome release(struct raw *holder, uint64_t handle)
+static struct outcome close_handle(struct raw *holder, uint64_t handle)
 {
-    Gemmd__Wire__Release body = GEMMD__WIRE__RELEASE__INIT;
+    Gemmd__Wire__Close body = GEMMD__WIRE__CLOSE__INIT;
     body.handle = handle;
-    return raw_call(holder, raw_request(RELEASE, &body), NULL);
+    return raw_call(holder, raw_request(CLOSE, &body), NULL);
 }
 
-START_TEST(a_handle_means_nothing_in_another_session_or_once_released)
+START_TEST(a_handle_means_nothing_in_another_session_or_once_closed)
 {
     open_with_product(_i);
     const uint64_t handle = product.a_place.handle;
@@ -157,15 +157,15 @@ START_TEST(a_handle_means_nothing_in_another_session_or_once_released)
     raw_open(&stranger, &shared_daemon, _i);
     ck_assert_int_gt(raw_call(&stranger, product.request, NULL).status, GEMMD_OK);
     ck_assert_int_gt(raw_call(&stranger, raw_read(handle, 0, 4), NULL).status, GEMMD_OK);
-    ck_assert_int_gt(release(&stranger, handle).status, GEMMD_OK);
+    ck_assert_int_gt(close_handle(&stranger, handle).status, GEMMD_OK);
     ck_assert_uint_eq(stranger.received_bytes, 0);
     raw_close(&stranger);
     assert_outcome(multiply(), GEMMD_OK, "");
 
-    assert_outcome(release(&raw, handle), GEMMD_OK, "");
+    assert_outcome(close_handle(&raw, handle), GEMMD_OK, "");
     raw_tensor(&raw, 64); /* It may take the other's place in a table. */
     ck_assert_int_gt(multiply().status, GEMMD_OK);
-    ck_assert_int_gt(release(&raw, handle).status, GEMMD_OK);
+    ck_assert_int_gt(close_handle(&raw, handle).status, GEMMD_OK);
     assert_outcome(raw_ping(&raw), GEMMD_OK, "");
     raw_close(&raw);
 }
@@ -255,7 +255,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_later_version_gets_no_session, 0, all);
     tcase_add_loop_test(cases, a_view_that_wraps_or_strays_is_refused, 0, all);
     tcase_add_loop_test(cases, a_range_that_wraps_or_strays_is_refused, 0, all);
-    tcase_add_loop_test(cases, a_handle_means_nothing_in_another_session_or_once_released, 0, all);
+    tcase_add_loop_test(cases, a_handle_means_nothing_in_another_session_or_once_closed, 0, all);
     tcase_add_loop_test(cases, a_token_is_no_use_on_another_connection, 0, all * all);
     tcase_add_loop_test(cases, a_breach_of_the_protocol_ends_only_that_session, 0,
                         all * BREACH_COUNT);

@@ -23,7 +23,7 @@ START_TEST(an_exceeded_quota_gives_the_figures_and_binds_one_tenant)
     ck_assert_str_eq(second->error.message, "tenant a needs 500 bytes and holds 600, but its quota "
                                             "on device memory is 1000");
     ck_assert_int_eq(caller_ask(caller_open("b"), tensor_of(1000))->status, STATUS_OK);
-    caller_ask(caller, (struct request){.kind = REQUEST_RELEASE, .handle = first->handle});
+    caller_ask(caller, (struct request){.kind = REQUEST_CLOSE, .handle = first->handle});
     ck_assert_int_eq(caller_ask(caller, tensor_of(1000))->status, STATUS_OK);
 }
 END_TEST
