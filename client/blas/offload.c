@@ -59,7 +59,7 @@ static enum offload_device find_device(void)
     gemmd_info info = GEMMD_INFO_INIT;
     if (gemmd_ping(opened, &info) != GEMMD_OK)
         return OFFLOAD_NONE;
-    return strcmp(info.device, "cpu") == 0 ? OFFLOAD_CPU : OFFLOAD_GPU;
+    return strcmp(info.device_name, "cpu") == 0 ? OFFLOAD_CPU : OFFLOAD_GPU;
 }
 
 enum offload_device offload_connect(void)

@@ -20,8 +20,8 @@ enum status command_ping(const struct arguments *arguments, gemmd *connection, s
     if (library_check(gemmd_ping(connection, &info), error))
         return error->status;
     printf("gemmd %s on %s (%s), tenant %s, %s, round trip %s\n", input_quotable(info.release),
-           input_quotable(info.device), input_quotable(info.model), input_quotable(info.tenant),
-           info.shared_memory ? "shared memory" : "no shared memory",
+           input_quotable(info.device_name), input_quotable(info.model),
+           input_quotable(info.tenant), info.shared_memory ? "shared memory" : "no shared memory",
            figure_seconds(host_now_s() - start).text);
     return STATUS_OK;
 }

@@ -85,7 +85,7 @@ typedef struct gemmd_info {
     size_t size;
     char release[32]; /* The daemon's. */
     char tenant[72];
-    char device[16]; /* "cpu" or "cuda:N" */
+    char device_name[16]; /* "cpu" or "cuda:N" */
     char model[64];
     int32_t device_count;
     int32_t shared_memory; /* 1 when gemmd_alloc gives regions. */

@@ -19,7 +19,8 @@ static void describe(gemmd_info *info, const Gemmd__Wire__Welcome *welcome)
 {
     snprintf(info->release, sizeof info->release, "%s", welcome->release);
     snprintf(info->tenant, sizeof info->tenant, "%s", welcome->tenant);
-    snprintf(info->device, sizeof info->device, "%s", welcome->devices[welcome->device]->name);
+    snprintf(info->device_name, sizeof info->device_name, "%s",
+             welcome->devices[welcome->device]->name);
     snprintf(info->model, sizeof info->model, "%s", welcome->devices[welcome->device]->model);
     info->device_count = (int32_t)welcome->n_devices;
 }

@@ -61,7 +61,7 @@ START_TEST(the_daemon_describes_itself)
     expect(gemmd_ping(plain, &info), GEMMD_OK);
     ck_assert_str_eq(info.release, gemmd_release());
     ck_assert(*info.tenant && *info.model && info.device_count == 1 && !info.shared_memory);
-    ck_assert_int_eq(strcmp(info.device, "cpu") != 0, test_device_is_gpu());
+    ck_assert_int_eq(strcmp(info.device_name, "cpu") != 0, test_device_is_gpu());
     expect(gemmd_stats(plain, &json), GEMMD_OK);
     ck_assert(strstr(json, "\"sessions\"") && strstr(json, "\"tensor_bytes\""));
     free(json);

@@ -18,7 +18,7 @@ NAMES = """
 """
 SIGNATURES = """
     connect(endpoint key_file server_key timeout device shared_memory)
-    Info(release tenant device model device_count shared_memory)
+    Info(release tenant device_name model device_count shared_memory)
     SetInfo(name version size_bytes tensor_count published)
     Connection.matmul(a b) Connection.matmul_async(a b)
     Connection.grouped_matmul(a b) Connection.grouped_matmul_async(a b)

@@ -60,7 +60,7 @@ typedef struct gemmd_info {
     size_t size;
     char release[32];
     char tenant[72];
-    char device[16];
+    char device_name[16];
     char model[64];
     int32_t device_count;
     int32_t shared_memory;

@@ -36,7 +36,7 @@ class Info:
 
     release: str
     tenant: str
-    device: str
+    device_name: str
     model: str
     device_count: int
     shared_memory: bool
@@ -258,8 +258,8 @@ class Connection:
         info = _native.Info()
         check(lib.gemmd_ping(self._link.session(), info))
         release, tenant = info.release.decode(), info.tenant.decode()
-        device, model = info.device.decode(), info.model.decode()
-        return Info(release, tenant, device, model, info.device_count, bool(info.shared_memory))
+        name, model = info.device_name.decode(), info.model.decode()
+        return Info(release, tenant, name, model, info.device_count, bool(info.shared_memory))
 
     def stats(self) -> dict[str, Any]:
         """The daemon's counters."""

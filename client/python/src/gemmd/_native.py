@@ -45,7 +45,7 @@ class Info(Sized):
         ("size", c_size_t),
         ("release", c_char * 32),
         ("tenant", c_char * 72),
-        ("device", c_char * 16),
+        ("device_name", c_char * 16),
         ("model", c_char * 64),
         ("device_count", c_int32),
         ("shared_memory", c_int32),
