@@ -115,7 +115,7 @@ static const struct key keys[] = {
     {"share", KIND_COUNT, LIMIT(share), 1, 10000, .reloads = true},
     {"max_sessions", KIND_COUNT, LIMIT(sessions), 0, LIMIT_SESSIONS, .reloads = true},
     {"max_device_bytes", KIND_SIZE, LIMIT(quota_bytes[RESOURCE_DEVICE]), .reloads = true},
-    {"max_pinned_bytes", KIND_SIZE, LIMIT(quota_bytes[RESOURCE_PINNED]), .reloads = true},
+    {"max_region_bytes", KIND_SIZE, LIMIT(quota_bytes[RESOURCE_REGIONS]), .reloads = true},
     {"max_flight_bytes", KIND_SIZE, LIMIT(quota_bytes[RESOURCE_FLIGHT]), .reloads = true},
     {"max_set_bytes", KIND_SIZE, LIMIT(quota_bytes[RESOURCE_SETS]), .reloads = true},
 

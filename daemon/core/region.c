@@ -148,7 +148,7 @@ enum status region_create(struct session *session, const struct request *request
                        request->size_bytes);
     struct region_job *self = job_create(session, request, &ops, sizeof *self);
     if (self) {
-        self->charge = (struct charge){session->tenant, RESOURCE_PINNED, false,
+        self->charge = (struct charge){session->tenant, RESOURCE_REGIONS, false,
                                        round_up(request->size_bytes, PAGE_BYTES)};
         job_submit(&self->job, request);
     }

@@ -12,7 +12,7 @@
 
 enum resource {
     RESOURCE_DEVICE, /* Tensors, its sets' copies and scratch, on all devices. */
-    RESOURCE_PINNED, /* Regions. */
+    RESOURCE_REGIONS,
     RESOURCE_FLIGHT, /* Input and output streams of admitted requests. */
     RESOURCE_SETS,   /* Sets, which lie in host memory. */
     RESOURCE_COUNT

@@ -49,8 +49,8 @@ static enum verdict judge(uint64_t size, uint64_t used, uint64_t passing, uint64
 
 enum verdict charge_check(const struct charge *charge, struct error *error)
 {
-    static const char *const names[RESOURCE_COUNT] = {"device memory", "pinned memory",
-                                                      "bytes in flight", "sets"};
+    static const char *const names[RESOURCE_COUNT] = {"device memory", "regions", "bytes in flight",
+                                                      "sets"};
     const struct tenant *tenant = charge->tenant;
     const uint64_t used = tenant->stats.used_bytes[charge->resource];
     const uint64_t quota = tenant->settings.quota_bytes[charge->resource];

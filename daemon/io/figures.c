@@ -20,7 +20,7 @@ const struct figure tenant_figures[] = {
      "Its problems' part of the time that their batches took."},
     {"device_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_DEVICE]), 0,
      "Device memory for its tensors, its sets' copies and scratch."},
-    {"pinned_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_PINNED]), 0,
+    {"region_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_REGIONS]), 0,
      "Pinned host memory for its regions."},
     {"flight_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_FLIGHT]), 0,
      "Host memory for the inputs and outputs of its admitted requests."},

@@ -292,9 +292,9 @@ START_TEST(another_local_user_is_another_tenant_and_no_administrator)
     gemmd_close(root);
 }
 
-START_TEST(regions_count_against_the_pinned_quota)
+START_TEST(regions_count_against_their_quota)
 {
-    reload(BOB, "[defaults]\nmax_pinned_bytes = 3000000", "reloaded");
+    reload(BOB, "[defaults]\nmax_region_bytes = 3000000", "reloaded");
     gemmd *local = connection_open(&gemmd_daemon, TRANSPORT_RINGS);
     void *data;
     assert_fails(gemmd_alloc(local, 4 << 20, &data), GEMMD_QUOTA, "3000000");
@@ -328,7 +328,7 @@ Suite *test_suite(void)
     if (geteuid() == 0)
         tcase_add_loop_test(cases, another_local_user_is_another_tenant_and_no_administrator,
                             TRANSPORT_RINGS, TRANSPORT_TCP);
-    tcase_add_test(cases, regions_count_against_the_pinned_quota);
+    tcase_add_test(cases, regions_count_against_their_quota);
     tcase_add_loop_test(cases, the_sockets_are_closed_to_other_users, 0, 2);
     return suite;
 }

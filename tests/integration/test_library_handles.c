@@ -273,12 +273,12 @@ START_TEST(staging_gives_way_to_the_quota_and_is_returned_when_idle)
 {
     struct test_daemon daemon;
     daemon_start(&daemon, &(struct daemon_options){
-                              .device = "cpu", .config = "[defaults]\nmax_pinned_bytes = 4MiB"});
+                              .device = "cpu", .config = "[defaults]\nmax_region_bytes = 4MiB"});
     gemmd *connection = connection_open(&daemon, TRANSPORT_RINGS);
     gemmd *observer = connection_open(&daemon, TRANSPORT_RINGS);
     run_large_copied_product(connection);
-    ck_assert_int_gt(stats_number(observer, "pinned_bytes"), 2 << 20);
-    stats_await(observer, "pinned_bytes", 0);
+    ck_assert_int_gt(stats_number(observer, "region_bytes"), 2 << 20);
+    stats_await(observer, "region_bytes", 0);
 
     void *block, *another;
     run_large_copied_product(connection);

@@ -141,9 +141,9 @@ def test_the_last_reference_frees_a_tensor(own_daemon):
 def test_regions_are_used_and_outlive_their_connection(own_daemon):
     with gemmd.connect(own_daemon.endpoint) as watcher:
         with gemmd.connect(own_daemon.endpoint) as gpu:
-            pinned = gpu.stats()["pinned_bytes"]
+            before = gpu.stats()["region_bytes"]
             x, y = gpu.empty((512, 512)), gpu.empty((512, 3))
-            assert gpu.stats()["pinned_bytes"] >= pinned + x.nbytes
+            assert gpu.stats()["region_bytes"] >= before + x.nbytes
             x[...], w = integers(512, 512), gpu.put(integers(512, 3))
             gpu.matmul(x, w, out=y)
             expected = x @ gpu.get(w)

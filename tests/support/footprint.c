@@ -83,7 +83,7 @@ static gemmd *await_rest(const struct test_daemon *daemon)
 {
     static const char *const accounts[] = {
         "device_bytes",
-        "pinned_bytes",
+        "region_bytes",
         "flight_bytes",
         "set_bytes",
         "tensor_bytes",

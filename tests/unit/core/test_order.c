@@ -143,7 +143,7 @@ START_TEST(a_session_that_closes_keeps_its_memory_until_the_device_lets_go)
     rig.fake.stopped = false;
     rig_settle(&rig);
     ck_assert_uint_eq(rig_stats().devices[0].tensor_bytes, 0);
-    ck_assert_uint_eq(rig_stats().total.used_bytes[RESOURCE_PINNED], 0);
+    ck_assert_uint_eq(rig_stats().total.used_bytes[RESOURCE_REGIONS], 0);
     ck_assert(core_is_idle(rig.core));
 }
 END_TEST

@@ -28,9 +28,9 @@ START_TEST(an_exceeded_quota_gives_the_figures_and_binds_one_tenant)
 }
 END_TEST
 
-START_TEST(regions_count_against_pinned_memory)
+START_TEST(regions_count_against_their_quota)
 {
-    set_quota(RESOURCE_PINNED, MIB);
+    set_quota(RESOURCE_REGIONS, MIB);
     struct caller *caller = caller_open("a");
     const struct request region = {.kind = REQUEST_REGION_CREATE, .size_bytes = MIB};
     ck_assert_int_eq(caller_ask(caller, region)->status, STATUS_OK);
@@ -166,7 +166,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("quotas");
     TCase *cases = rig_cases(suite);
     tcase_add_test(cases, an_exceeded_quota_gives_the_figures_and_binds_one_tenant);
-    tcase_add_test(cases, regions_count_against_pinned_memory);
+    tcase_add_test(cases, regions_count_against_their_quota);
     tcase_add_test(cases, bytes_in_flight_push_back_and_refuse_only_what_can_never_fit);
     tcase_add_test(cases, a_client_that_never_reads_holds_up_no_one_and_expires);
     tcase_add_test(cases, credit_comes_only_with_the_memory);

@@ -81,7 +81,7 @@ START_TEST(each_key_of_the_daemon_reaches_its_field)
 START_TEST(tenants_inherit_defaults_that_come_later)
 {
     read_valid(
-        "[tenant a]\nshare = 3\nmax_set_bytes = unlimited\nmax_pinned_bytes = 2\n[tenant b]\n"
+        "[tenant a]\nshare = 3\nmax_set_bytes = unlimited\nmax_region_bytes = 2\n[tenant b]\n"
         "[defaults]\nshare = 2\nmax_set_bytes = 1KiB\nmax_flight_bytes = 3\n"
         "max_device_bytes = 4\nmax_sessions = 5\n");
     ck_assert_uint_eq(config.settings.tenant_count, 2);
@@ -89,7 +89,8 @@ START_TEST(tenants_inherit_defaults_that_come_later)
     ck_assert_str_eq(b->name, "b");
     ck_assert(a->share == 3 && b->share == 2 && a->sessions == 5);
     ck_assert(a->quota_bytes[RESOURCE_SETS] == UNLIMITED && b->quota_bytes[RESOURCE_SETS] == 1024);
-    ck_assert(a->quota_bytes[RESOURCE_PINNED] == 2 && b->quota_bytes[RESOURCE_PINNED] == UNLIMITED);
+    ck_assert(a->quota_bytes[RESOURCE_REGIONS] == 2 &&
+              b->quota_bytes[RESOURCE_REGIONS] == UNLIMITED);
     ck_assert(a->quota_bytes[RESOURCE_FLIGHT] == 3 && a->quota_bytes[RESOURCE_DEVICE] == 4);
     ck_assert_uint_eq(config.settings.sessions, LIMIT_SESSIONS);
 }

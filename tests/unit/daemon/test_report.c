@@ -20,7 +20,7 @@ static const struct device gpu = {&ops, "cuda:0", "a \"b\" \\", .memory_bytes = 
 static struct tenant_stats tenant = {
     .name = "search",
     .used_bytes =
-        {[RESOURCE_DEVICE] = 1, [RESOURCE_PINNED] = 2, [RESOURCE_FLIGHT] = 3, [RESOURCE_SETS] = 4},
+        {[RESOURCE_DEVICE] = 1, [RESOURCE_REGIONS] = 2, [RESOURCE_FLIGHT] = 3, [RESOURCE_SETS] = 4},
     .problems = 5000000000000001,
     .flops = 2e20,
     .device_ns = 1500000000,
@@ -54,7 +54,7 @@ START_TEST(the_json_has_totals_tenants_and_devices)
         "\"sessions\":8,",
         "\"tenants\":[{\"name\":\"search\",",
         "\"problems\":5000000000000001,\"flops\":2e20,\"device_seconds\":1.5,",
-        "\"device_bytes\":1,\"pinned_bytes\":2,\"flight_bytes\":3,\"set_bytes\":4,",
+        "\"device_bytes\":1,\"region_bytes\":2,\"flight_bytes\":3,\"set_bytes\":4,",
         "\"denied\":0,\"quota\":6,",
         "{\"count\":7,\"sum\":0.25,\"buckets\":[{\"le\":1e-6,\"count\":1},",
         "{\"le\":8e-6,\"count\":2},",
@@ -75,7 +75,7 @@ START_TEST(the_metrics_have_the_same_figures)
         "\ngemmd_tenant_problems_total{tenant=\"search\"} 5000000000000001\n",
         "\ngemmd_tenant_flops_total{tenant=\"search\"} 2e+20\n",
         "\ngemmd_tenant_device_seconds_total{tenant=\"search\"} 1.5\n",
-        "\ngemmd_tenant_pinned_bytes{tenant=\"search\"} 2\n",
+        "\ngemmd_tenant_region_bytes{tenant=\"search\"} 2\n",
         "\ngemmd_tenant_errors_total{tenant=\"search\",code=\"quota\"} 6\n",
         "\ngemmd_tenant_queue_wait_seconds_bucket{tenant=\"search\",le=\"4e-06\"} 1\n",
         "\ngemmd_tenant_queue_wait_seconds_bucket{tenant=\"search\",le=\"8e-06\"} 3\n",
