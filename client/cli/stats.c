@@ -45,7 +45,7 @@ static const struct column device_columns[] = {
     {"LAUNCHES", "launches", KIND_COUNTER, figure_count},
     {"SHARED", "shared_launches", KIND_COUNTER, figure_count},
     {"STACKED", "stacked_problems", KIND_COUNTER, figure_count},
-    {"BATCH", "batch_problems", KIND_MEAN, figure_count},
+    {"BATCH", "launch_problems", KIND_MEAN, figure_count},
     {"TENSORS", "tensor_bytes", KIND_LEVEL, figure_bytes},
     {"POOL", "pool_bytes", KIND_LEVEL, figure_bytes},
     {0},

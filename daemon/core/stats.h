@@ -38,7 +38,7 @@ struct device_stats {
     uint64_t tensor_bytes; /* Anonymous tensors, and sets' copies and repacks. */
     uint64_t pool_bytes[MEMORY_COUNT], pool_used_bytes[MEMORY_COUNT];
     uint64_t allocations; /* Calls of memory_create. */
-    struct histogram batch_problems;
+    struct histogram launch_problems;
 };
 
 struct stats {

@@ -60,7 +60,7 @@ static void count_launch(struct unit *unit, const struct launch *launch)
     unit->stats.launches++;
     unit->stats.shared_launches += is_shared;
     unit->stats.stacked_problems += launch->stacked_count;
-    histogram_add(&unit->stats.batch_problems, problems);
+    histogram_add(&unit->stats.launch_problems, problems);
 }
 
 enum status unit_submit(struct unit *unit, enum lane lane, struct error *error)

@@ -24,8 +24,8 @@ enum {
 };
 
 /* Three phases, one after the other; the entries within a phase are independent. The upload and
- * download lanes get `copies_in` only: a few large copies from or to pinned host memory. All of it
- * stays valid until the batch has ended. */
+ * download lanes get `copies_in` only: transfers from or to pinned host memory, repacks within the
+ * device, and fills with zeros. All of it stays valid until the batch has ended. */
 struct batch {
     struct copy *copies_in, *copies_out;
     struct problem *problems;

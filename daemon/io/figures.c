@@ -17,7 +17,7 @@ const struct figure tenant_figures[] = {
     {"problems", FIGURE_COUNTER, TENANT(problems), 0, "Problems that ended in a result."},
     {"flops", FIGURE_REAL, TENANT(flops), 0, "Floating-point operations of those problems."},
     {"device_seconds", FIGURE_COUNTER, TENANT(device_ns), 1e9,
-     "Its problems' part of the time that their batches took."},
+     "Its problems' part of the time that their launches took."},
     {"device_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_DEVICE]), 0,
      "Device memory for its tensors, its sets' copies and scratch."},
     {"region_bytes", FIGURE_GAUGE, TENANT(used_bytes[RESOURCE_REGIONS]), 0,
@@ -33,12 +33,12 @@ const struct figure tenant_figures[] = {
 
 const struct figure device_figures[] = {
     {"sessions", FIGURE_GAUGE, DEVICE(sessions), 0, "Sessions that live on the device."},
-    {"launches", FIGURE_COUNTER, DEVICE(launches), 0, "Batches of problems."},
+    {"launches", FIGURE_COUNTER, DEVICE(launches), 0, "Launches that held problems."},
     {"shared_launches", FIGURE_COUNTER, DEVICE(shared_launches), 0,
-     "Batches that held problems of several sessions."},
+     "Launches that held problems of several sessions."},
     {"stacked_problems", FIGURE_COUNTER, DEVICE(stacked_problems), 0,
      "Problems that ran as rows of a taller one."},
-    {"busy_seconds", FIGURE_COUNTER, DEVICE(busy_ns), 1e9, "Time spent on batches."},
+    {"busy_seconds", FIGURE_COUNTER, DEVICE(busy_ns), 1e9, "Time spent on launches."},
     {"tensor_bytes", FIGURE_GAUGE, DEVICE(tensor_bytes), 0,
      "Device memory for anonymous tensors, and for sets' copies and repacks."},
     {"pool_bytes", FIGURE_GAUGE, DEVICE(pool_bytes[MEMORY_DEVICE]), 0,
@@ -51,7 +51,8 @@ const struct figure device_figures[] = {
      "The part of the pinned pool that is in use."},
     {"allocations", FIGURE_COUNTER, DEVICE(allocations), 0,
      "Times that a pool asked the device for memory."},
-    {"batch_problems", FIGURE_HISTOGRAM, DEVICE(batch_problems), 0, "Problems in a batch."},
+    {"launch_problems", FIGURE_HISTOGRAM, DEVICE(launch_problems), 0,
+     "Problems in a launch."},
     {0},
 };
 // clang-format on

@@ -52,7 +52,7 @@ START_TEST(the_page_counts_by_tenant)
     const struct recipe recipe = recipe_plain(ELEMENT_F32, 2, 3, 4);
     recipe_run(connection, &recipe);
     assert_http("GET /metrics", "200", "\ngemmd_tenant_flops_total{tenant=\"anonymous\"} 48\n");
-    assert_http("GET /metrics", "200", "\ngemmd_device_batch_problems_count{device=\"0\"} 1\n");
+    assert_http("GET /metrics", "200", "\ngemmd_device_launch_problems_count{device=\"0\"} 1\n");
     assert_http("GET /health", "200", "\r\n\r\nok\n");
     assert_http("GET /", "404", "/metrics");
     assert_http("POST /metrics", "405", "Allow: GET");

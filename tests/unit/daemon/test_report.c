@@ -33,7 +33,8 @@ static const struct stats stats = {
     .total = {.sessions = 8},
     .tenants = &tenant,
     .tenant_count = 1,
-    .devices = {{&gpu, .launches = 10, .tensor_bytes = 100, .batch_problems = {{[2] = 10}, 10, 35}},
+    .devices = {{&gpu, .launches = 10, .tensor_bytes = 100,
+                 .launch_problems = {{[2] = 10}, 10, 35}},
                 {&gpu, .launches = 20, .tensor_bytes = 200, .shared_launches = 3}},
     .device_count = 2,
 };
@@ -60,7 +61,7 @@ START_TEST(the_json_has_totals_tenants_and_devices)
         "{\"le\":8e-6,\"count\":2},",
         "{\"le\":null,\"count\":4}]}",
         "\"model\":\"a \\\"b\\\" \\\\\",\"memory_bytes\":80,",
-        "\"batch_problems\":{\"count\":10,\"sum\":35,\"buckets\":[{\"le\":4,\"count\":10}]}",
+        "\"launch_problems\":{\"count\":10,\"sum\":35,\"buckets\":[{\"le\":4,\"count\":10}]}",
         "\"kernels\":[{\"name\":\"tile\",\"launches\":9}]",
         NULL,
     };
@@ -83,7 +84,7 @@ START_TEST(the_metrics_have_the_same_figures)
         "\ngemmd_tenant_queue_wait_seconds_sum{tenant=\"search\"} 0.25\n",
         "\ngemmd_device_info{device=\"1\",name=\"cuda:0\",model=\"a \\\"b\\\" \\\\\"} 1\n",
         "\ngemmd_device_launches_total{device=\"1\"} 20\n",
-        "\ngemmd_device_batch_problems_bucket{device=\"0\",le=\"4\"} 10\n",
+        "\ngemmd_device_launch_problems_bucket{device=\"0\",le=\"4\"} 10\n",
         "\ngemmd_kernel_launches_total{device=\"0\",kernel=\"tile\"} 9\n",
         NULL,
     };
