@@ -25,6 +25,7 @@ enum {
     LIMIT_REPLY_ENVELOPE_BYTES = 16 << 20,
     LIMIT_PAYLOAD_BYTES = 1 << 20,
     LIMIT_MESSAGE_REQUESTS = 256,
+    CURVE_OVERHEAD_BYTES = 33, /* What encryption adds to a frame. */
 
     /* One session. */
     LIMIT_OPEN_REQUESTS = 512,

@@ -21,8 +21,7 @@
 enum {
     QUEUED_MESSAGES = 32, /* Bounds the copy of an upload that waits in libzmq. */
     LINGER_MS = 250,
-    SOCKETS_PER_LINK = 3,
-    CURVE_OVERHEAD_BYTES = 33
+    SOCKETS_PER_LINK = 3
 };
 
 struct frames {

@@ -8,7 +8,6 @@
 
 enum {
     ID_BYTES = 5, /* As libzmq makes them: a zero, and a counter with a random start. */
-    CURVE_OVERHEAD_BYTES = 33,
     QUEUE_MESSAGES = 64,
     MESSAGES_PER_POLL = 64,
     BACKLOG = 4096,
