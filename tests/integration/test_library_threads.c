@@ -17,8 +17,9 @@ enum {
 };
 
 /* ThreadSanitizer cannot follow the threads that libzmq starts in the child of a threaded parent.
- */
-#ifdef __SANITIZE_THREAD__
+ * AddressSanitizer, unlike libc, leaves its allocator locked in the child if another thread was
+ * inside it, as libzmq's may be at any time, and as any is while it starts. */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 #define FORKED_TRANSPORTS (TRANSPORT_RINGS + 1)
 #else
 #define FORKED_TRANSPORTS TRANSPORT_COUNT
@@ -27,6 +28,7 @@ enum {
 static gemmd *connection;
 static gemmd_view weight;
 static atomic_bool stopping;
+static atomic_int working;
 
 static bool cancels_or_completes(float value)
 {
@@ -108,6 +110,20 @@ static void expect_success(pid_t child)
     ck_assert_int_eq(status, 0);
 }
 
+/* Gives the connection's descriptor, once its background thread has been seen to run. */
+static int start_background(void)
+{
+    int fd;
+    float a = 1, d = 0;
+    const gemmd_problem problem = doubling(scalar(&a), scalar(&d));
+    gemmd_call *call;
+    assert_ok(gemmd_fd(connection, &fd));
+    assert_ok(gemmd_matmul(connection, &problem, 1, &call));
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1), 1);
+    gemmd_call_free(call);
+    return fd;
+}
+
 /* Gives the number of the first thing that is wrong, or 0. */
 static int check_child(gemmd_view anonymous, float *region, gemmd_call *parents_call)
 {
@@ -134,8 +150,7 @@ START_TEST(a_child_has_the_sets_and_leaves_the_rest_to_its_parent)
     weight = named_scalar(connection, "weight", 3);
     const gemmd_view anonymous = resident_scalar(connection, 5);
     void *region;
-    int fd;
-    assert_ok(gemmd_fd(connection, &fd));
+    const int fd = start_background();
     assert_ok(gemmd_alloc(connection, sizeof(float), &region));
     *(float *)region = 7;
     float d = 0;
@@ -157,6 +172,7 @@ END_TEST
 
 static void *work_until_stopped(void *succeeded)
 {
+    working++;
     while (!stopping)
         *(bool *)succeeded &= doubles_to(connection, weight, 6);
     return NULL;
@@ -166,10 +182,13 @@ START_TEST(a_fork_may_come_while_other_threads_are_in_the_library)
 {
     connection = connection_open(&shared_daemon, _i);
     weight = named_scalar(connection, "weight", 3);
+    start_background();
     pthread_t threads[2];
     bool succeeded[2] = {true, true};
     for (int i = 0; i < 2; i++)
         ck_assert_int_eq(pthread_create(&threads[i], NULL, work_until_stopped, &succeeded[i]), 0);
+    for (int turn = 0; working < 2;)
+        ck_assert(test_pause(&turn));
     for (int round = 0; round < 20; round++) {
         const pid_t child = fork();
         if (child == 0) {
