@@ -1,6 +1,6 @@
 #include "client/blas/rule.h"
 
-/* docs/blas.md has the measurements behind these. */
+/* First guesses, which the timing of real calls corrects. */
 static const double PROCESSOR_FLOPS_PER_S = 30e9;
 static const double DEVICE_FLOPS_PER_S = 40e12;
 static const double TRANSFER_BYTES_PER_S = 4e9;

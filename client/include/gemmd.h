@@ -138,7 +138,7 @@ gemmd_call *gemmd_next_ended(gemmd *connection);
 
 /* ---- Tensors and sets */
 
-/* Products take the types up to GEMMD_INT8. */
+/* A tensor may have any of these. docs/numerics.md lists those that products take. */
 typedef enum gemmd_type {
     GEMMD_NO_TYPE = 0,
     GEMMD_F16 = 1,
@@ -227,7 +227,7 @@ gemmd_status gemmd_set_close(gemmd *connection, gemmd_set set);
 gemmd_status gemmd_set_remove(gemmd *connection, const char *name);
 
 /* Calls `visit` for each set that this tenant may open, in the order of their names. It may use
- * the connection. */
+ * the connection. `info->size` says which fields this library has filled. */
 gemmd_status gemmd_set_list(gemmd *connection,
                             void (*visit)(void *context, const gemmd_set_info *info),
                             void *context);
