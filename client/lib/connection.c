@@ -48,6 +48,12 @@ static bool is_settled(const void *subject)
     return !connection->session || connection->session->welcomed;
 }
 
+/* Whether less than half of the timeout is left. */
+static bool is_late(const struct gemmd *connection, uint64_t deadline_ns)
+{
+    return host_now_ns() + connection->options.timeout_ns / 2 >= deadline_ns;
+}
+
 static enum status open_link(struct gemmd *connection, uint64_t deadline_ns, struct link **link,
                              struct error *error)
 {
@@ -55,8 +61,7 @@ static enum status open_link(struct gemmd *connection, uint64_t deadline_ns, str
     if (options->shared_memory && options_ipc_path(options)) {
         const enum status status = link_open_local(options, link, error);
         /* A restarting daemon's sockets appear one by one: do not settle for the slower at once. */
-        const bool insist =
-            connection->was_local && host_now_ns() + options->timeout_ns / 2 < deadline_ns;
+        const bool insist = connection->was_local && !is_late(connection, deadline_ns);
         if (!status || insist)
             return status;
     }
@@ -75,16 +80,29 @@ static enum status try_session(struct gemmd *connection, uint64_t deadline_ns, s
     return connection_check(connection, connection->generation, error);
 }
 
+/* A late try that the deadline cuts short says nothing new, so the earlier reason stands. */
+static enum status retry_session(struct gemmd *connection, uint64_t deadline_ns,
+                                 struct error *error)
+{
+    const struct error earlier = *error;
+    const bool late = is_late(connection, deadline_ns);
+    const enum status status = try_session(connection, deadline_ns, error);
+    if (late && status == STATUS_DISCONNECTED && host_now_ns() >= deadline_ns)
+        *error = earlier;
+    return status;
+}
+
 /* A daemon that was there may be restarting, and is worth waiting for. */
 static enum status find_session(struct gemmd *connection, struct error *error)
 {
     const uint64_t deadline_ns = host_now_ns() + connection->options.timeout_ns;
+    enum status status = try_session(connection, deadline_ns, error);
     for (uint64_t pause_ns = FIRST_PAUSE_NS;; pause_ns = least(2 * pause_ns, LONGEST_PAUSE_NS)) {
-        const enum status status = try_session(connection, deadline_ns, error);
         const uint64_t retry_ns = host_now_ns() + pause_ns;
         if (status != STATUS_DISCONNECTED || !connection->was_connected || retry_ns >= deadline_ns)
             return status;
         wait_until(connection, is_connected, connection, retry_ns);
+        status = retry_session(connection, deadline_ns, error);
     }
 }
 

@@ -4,6 +4,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "tests/integration/library.h"
 #include "tests/support/raw.h"
@@ -249,6 +252,35 @@ START_TEST(a_daemon_that_stays_away_is_reported_after_the_timeout)
 }
 END_TEST
 
+/* Takes the dead daemon's socket, and answers nobody. */
+static void *listen_after(void *delay_ms)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/gemmd.sock", server.directory);
+    poll(NULL, 0, *(int *)delay_ms);
+    const int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    require(unlink(address.sun_path) == 0 &&
+                bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 1) == 0,
+            "cannot listen on %s", address.sun_path);
+    return (void *)(intptr_t)fd;
+}
+
+START_TEST(silence_is_the_reason_only_when_it_has_lasted)
+{
+    int delay_ms = _i ? 3500 : 100;
+    pthread_t listener;
+    void *fd;
+    start(TRANSPORT_IPC, 4000, NULL);
+    kill_daemon();
+    ck_assert_int_eq(pthread_create(&listener, NULL, listen_after, &delay_ms), 0);
+    assert_fails(gemmd_ping(connection, NULL), GEMMD_DISCONNECTED,
+                 _i ? "no daemon at" : "did not answer");
+    pthread_join(listener, &fd);
+    close((int)(intptr_t)fd);
+    stop();
+}
+END_TEST
+
 /* The device hangs, but the daemon answers: the call outlasts the timeout, twice over. */
 START_TEST(a_busy_daemon_is_not_a_silent_one)
 {
@@ -293,6 +325,7 @@ Suite *test_suite(void)
                         TRANSPORT_RINGS, TRANSPORT_IPC + 1);
     tcase_add_loop_test(cases, a_daemon_that_stays_away_is_reported_after_the_timeout,
                         TRANSPORT_RINGS, TRANSPORT_IPC + 1);
+    tcase_add_loop_test(cases, silence_is_the_reason_only_when_it_has_lasted, 0, 2);
     tcase_add_loop_test(cases, a_busy_daemon_is_not_a_silent_one, TRANSPORT_RINGS,
                         TRANSPORT_IPC + 1);
     tcase_add_test(cases, the_lease_is_renewed_while_the_program_does_other_things);
