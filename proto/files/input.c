@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/base/host.h"
+#include "proto/base/name.h"
 #include "proto/files/output.h"
-#include "proto/name.h"
 
 static enum status system_failure(struct error *error)
 {
@@ -45,6 +48,7 @@ static enum status measure(struct input *input, struct error *error)
         return failure(error, STATUS_INVALID, "this is a %s, not a file",
                        S_ISDIR(info.st_mode) ? "folder" : "device");
     input->size_bytes = (uint64_t)info.st_size;
+    input->changed_ns = host_changed_ns(&info);
     return STATUS_OK;
 }
 
@@ -109,6 +113,16 @@ enum status input_read_text(const struct input *input, uint64_t offset_bytes, si
     return status;
 }
 
+enum status input_check_unchanged(const struct input *input, struct error *error)
+{
+    struct stat info;
+    if (fstat(input->fd, &info) != 0)
+        return system_failure(error);
+    if (input->changed_ns && input->changed_ns != host_changed_ns(&info))
+        return failure(error, STATUS_STORAGE, "the file has changed since it was opened");
+    return STATUS_OK;
+}
+
 const char *input_quotable(const char *text)
 {
     struct error ignored;
@@ -127,4 +141,28 @@ enum status input_blame(const char *path, struct error *error)
         shown++;
     return failure(error, error->status, "%s%s: %s", shown == path ? "" : "...",
                    input_quotable(shown), error->message);
+}
+
+void input_warn(warning_function *warn, const char *path, const char *format, ...)
+{
+    if (!warn)
+        return;
+    struct error warning = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.message, sizeof warning.message, format, arguments);
+    va_end(arguments);
+    input_blame(path, &warning);
+    warn(warning.message);
+}
+
+enum status input_join(const char *folder, const char *name, char path[PATH_MAX],
+                       struct error *error)
+{
+    if (name[0] == '/' || strncmp(name, "../", 3) == 0 || strstr(name, "/../"))
+        return failure(error, STATUS_INVALID,
+                       "it must lie in the folder of the file that names it");
+    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
+        return failure(error, STATUS_INVALID, "the path is too long");
+    return STATUS_OK;
 }

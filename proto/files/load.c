@@ -1,13 +1,11 @@
 #include "proto/files/load.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "proto/files/folder.h"
 #include "proto/files/npy.h"
+#include "proto/files/npz.h"
 #include "proto/files/safetensors.h"
 #include "proto/files/shards.h"
 
@@ -24,12 +22,9 @@ static bool starts_with(const char *start, const char *magic)
 static const char *advice_for(const char *start)
 {
     static const char *const known[][2] = {
-        {"PK\x03\x04", "a zip archive, as .npz, PyTorch's .pt and .xlsx are; save .npy or "
-                       "safetensors"},
         {"\x80\x02", "a Python pickle; save .npy or safetensors"},
         {"\x80\x04", "a Python pickle; save .npy or safetensors"},
         {"\x1f\x8b", "compressed; unpack it with gunzip"},
-        {"%%MatrixMarket", "Matrix Market; save .npy or delimited text"},
         {"GGUF", "GGUF; use the model's safetensors files"},
         {"\x89HDF", "HDF5; save .npy or safetensors"},
         {"MATLAB ", "a MAT-file; save .npy or safetensors"},
@@ -47,6 +42,30 @@ static bool is_safetensors(const char *start)
     return memcmp(start + 4, "\0\0\0\0", 4) == 0 && start[8] && strchr("{ \t\r\n", start[8]);
 }
 
+static enum status locate_safetensors(const struct input *input, const char *path,
+                                      struct locator *locator, struct checkpoint *checkpoint,
+                                      struct error *error)
+{
+    struct safetensors file;
+    const bool failed = safetensors_open(&file, input, error) || safetensors_check(&file, error) ||
+                        safetensors_locate(&file, locator->count, checkpoint, error) ||
+                        checkpoint_finish(checkpoint, error);
+    safetensors_fini(&file);
+    return failed ? error->status : locator->add(locator, input, path, error);
+}
+
+static enum status read_npy(const struct input *input, const char *path,
+                            const struct load_options *options, struct checkpoint *checkpoint,
+                            struct error *error)
+{
+    if (!options->locator)
+        return npy_read(input, options->raw_type, checkpoint, error);
+    if (npy_locate(input, options->raw_type, checkpoint, error))
+        return error->status;
+    return checkpoint->data ? STATUS_OK
+                            : options->locator->add(options->locator, input, path, error);
+}
+
 static enum status read_by_content(const struct input *input, const char *path,
                                    const struct load_options *options,
                                    struct checkpoint *checkpoint, struct error *error)
@@ -57,21 +76,27 @@ static enum status read_by_content(const struct input *input, const char *path,
     if (input_read(input, 0, start,
                    input->size_bytes < START_BYTES ? input->size_bytes : START_BYTES, error))
         return error->status;
+    if (is_safetensors(start) && options->locator)
+        return locate_safetensors(input, path, options->locator, checkpoint, error);
     if (is_safetensors(start))
         return safetensors_load(input, options->only, checkpoint, error);
     if (start[strspn(start, " \t\r\n")] == '{')
-        return shards_read(input, path, options->only, checkpoint, error);
+        return shards_read(input, path, options->only, options->warn, options->locator, checkpoint,
+                           error);
+    if (starts_with(start, NPZ_MAGIC) || starts_with(start, NPZ_EMPTY_MAGIC))
+        return npz_read(input, options->only, options->raw_type, checkpoint, error);
     if (advice_for(start))
         return failure(error, STATUS_UNSUPPORTED, "this is %s", advice_for(start));
     if (options->only && options->only[0])
         return failure(error, STATUS_INVALID,
-                       "only safetensors files have named tensors, so leave out ':%s'",
+                       "only safetensors and .npz files have named tensors, so leave out ':%s'",
                        input_quotable(options->only));
     if (starts_with(start, NPY_MAGIC))
-        return npy_read(input, options->raw_type, checkpoint, error);
+        return read_npy(input, path, options, checkpoint, error);
     if (options->read_other)
-        return options->read_other(input, options->context, checkpoint, error);
-    return failure(error, STATUS_INVALID, "this is not safetensors, an index of shards or .npy");
+        return options->read_other(input, options, checkpoint, error);
+    return failure(error, STATUS_INVALID,
+                   "this is not safetensors, an index of shards, .npy or .npz");
 }
 
 static enum status load_file(const char *path, const struct load_options *options,
@@ -91,53 +116,20 @@ static enum status load_file(const char *path, const struct load_options *option
     return failure(error, STATUS_INVALID, "it has no tensors");
 }
 
-/* Counts the matches, and gives the name of one. */
-static int count_matches(DIR *folder, const char *pattern, char name[NAME_MAX + 1])
-{
-    int count = 0;
-    rewinddir(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0 && ++count)
-            snprintf(name, NAME_MAX + 1, "%s", entry->d_name);
-    return count;
-}
-
-static enum status find_in_folder(const char *path, char found[PATH_MAX], struct error *error)
-{
-    char name[NAME_MAX + 1];
-    DIR *folder = opendir(path);
-    if (!folder)
-        return failure(error, STATUS_STORAGE, "cannot read: %s", strerror(errno));
-    const int indexes = count_matches(folder, "*.safetensors.index.json", name);
-    const int files = indexes ? 0 : count_matches(folder, "*.safetensors", name);
-    closedir(folder);
-    if (indexes + files == 0)
-        return failure(error, STATUS_NOT_FOUND, "the folder has no .safetensors file");
-    if (indexes + files > 1)
-        return failure(error, STATUS_INVALID, "the folder has %d %s; name the one to use",
-                       indexes + files, indexes ? "indexes" : ".safetensors files and no index");
-    if (files && fnmatch("*-[0-9]*-of-[0-9]*", name, 0) == 0 &&
-        fnmatch("*-of-00001.*", name, 0) != 0)
-        return failure(error, STATUS_INVALID, "the folder has the shard %s but no index",
-                       input_quotable(name));
-    if (snprintf(found, PATH_MAX, "%s/%s", path, name) >= PATH_MAX)
-        return failure(error, STATUS_INVALID, "the path is too long");
-    return STATUS_OK;
-}
-
 enum status load_checkpoint(const char *path, const struct load_options *options,
                             struct checkpoint *checkpoint, struct error *error)
 {
     static const struct load_options defaults;
     char found[PATH_MAX];
     struct stat info;
-    *checkpoint = (struct checkpoint){0};
+    options = options ? options : &defaults;
+    *checkpoint = (struct checkpoint){.most_bytes = options->most_bytes};
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
-        if (find_in_folder(path, found, error))
+        if (folder_find_weights(path, options->warn, found, error))
             return input_blame(path, error);
         path = found;
     }
-    if (!load_file(path, options ? options : &defaults, checkpoint, error))
+    if (!load_file(path, options, checkpoint, error))
         return STATUS_OK;
     checkpoint_fini(checkpoint);
     return input_blame(path, error);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/matrix.h"
+#include "proto/problem/matrix.h"
 
 enum {
     MAGIC_BYTES = sizeof NPY_MAGIC - 1,
@@ -13,17 +13,20 @@ enum {
     HEADER_ALIGNMENT_BYTES = 64,
 };
 
-/* A descr, less its byte order. */
-static const char *const type_codes[ELEMENT_COUNT] = {
-    [ELEMENT_F16] = "f2",    [ELEMENT_F32] = "f4",    [ELEMENT_F64] = "f8",
-    [ELEMENT_INT8] = "i1",   [ELEMENT_INT16] = "i2",  [ELEMENT_INT32] = "i4",
-    [ELEMENT_INT64] = "i8",  [ELEMENT_UINT8] = "u1",  [ELEMENT_UINT16] = "u2",
-    [ELEMENT_UINT32] = "u4", [ELEMENT_UINT64] = "u8", [ELEMENT_BOOL] = "b1",
+/* How a descr may name a type, after its byte order. NumPy writes the first, and reads them all. */
+static const char *const type_codes[ELEMENT_COUNT][3] = {
+    [ELEMENT_F16] = {"f2", "e", "float16"},   [ELEMENT_F32] = {"f4", "f", "float32"},
+    [ELEMENT_F64] = {"f8", "d", "float64"},   [ELEMENT_INT8] = {"i1", "b", "int8"},
+    [ELEMENT_INT16] = {"i2", "h", "int16"},   [ELEMENT_INT32] = {"i4", "i", "int32"},
+    [ELEMENT_INT64] = {"i8", "q", "int64"},   [ELEMENT_UINT8] = {"u1", "B", "uint8"},
+    [ELEMENT_UINT16] = {"u2", "H", "uint16"}, [ELEMENT_UINT32] = {"u4", "I", "uint32"},
+    [ELEMENT_UINT64] = {"u8", "Q", "uint64"}, [ELEMENT_BOOL] = {"b1", "?", "bool"},
+    [ELEMENT_C64] = {"c8", "F", "complex64"},
 };
 
 bool npy_has_type(enum element type)
 {
-    return type_codes[type] != NULL;
+    return type_codes[type][0] != NULL;
 }
 
 static enum status parse_type(const char *descr, enum element raw_type, enum element *type,
@@ -31,30 +34,44 @@ static enum status parse_type(const char *descr, enum element raw_type, enum ele
 {
     const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
     for (*type = ELEMENT_NONE + 1; *type < ELEMENT_COUNT; ++*type)
-        if (npy_has_type(*type) && strcmp(code, type_codes[*type]) == 0)
-            return STATUS_OK;
+        for (size_t i = 0; npy_has_type(*type) && i < sizeof *type_codes / sizeof code; i++)
+            if (strcmp(code, type_codes[*type][i]) == 0)
+                return STATUS_OK;
 
     /* ml_dtypes gives "f1" for e5m2 alone, and "V" for its other types. */
     *type = strcmp(code, "f1") == 0 ? ELEMENT_E5M2 : raw_type;
     const bool wide = strcmp(code, "V2") == 0, narrow = strcmp(code, "V1") == 0;
     if (strcmp(code, "f1") == 0 || (wide && raw_type == ELEMENT_BF16) ||
-        (narrow && element_is_fp8(raw_type)))
+        (narrow && element_size(raw_type) == 1 && !npy_has_type(raw_type)))
         return STATUS_OK;
     if (wide || narrow)
         return failure(error, STATUS_UNSUPPORTED,
                        "NumPy saved raw bytes ('%s') and not their type; name it with gemmctl's "
                        "--dtype %s, or save safetensors",
-                       descr, wide ? "bf16" : "e4m3 or e5m2");
+                       descr, wide ? "bf16" : "e4m3, e5m2 or the like");
     return failure(error, STATUS_UNSUPPORTED,
-                   "gemmd has no type for NumPy's '%s'; save real numbers of up to 64 bits",
+                   "gemmd has no type for NumPy's '%s'; save numbers of up to 64 bits",
                    input_quotable(descr));
 }
 
-static enum status read_header(const struct input *input, struct npy_header *header,
-                               uint64_t *data_offset_bytes, struct error *error)
+static enum status take(struct npy_stream *stream, void *data, size_t size_bytes,
+                        struct error *error)
+{
+    if (size_bytes > stream->size_bytes - stream->offset_bytes)
+        return failure(error, STATUS_INVALID,
+                       "the file is cut short: it has %" PRIu64
+                       " bytes, and needs at least %" PRIu64,
+                       stream->size_bytes, stream->offset_bytes + size_bytes);
+    const enum status status = stream->read(stream, data, size_bytes, error);
+    stream->offset_bytes += size_bytes;
+    return status;
+}
+
+static enum status take_header(struct npy_stream *stream, struct npy_header *header,
+                               struct error *error)
 {
     unsigned char start[MAGIC_BYTES + 2];
-    if (input_read(input, 0, start, sizeof start, error))
+    if (take(stream, start, sizeof start, error))
         return error->status;
     if (memcmp(start, NPY_MAGIC, MAGIC_BYTES) != 0)
         return failure(error, STATUS_INVALID, "not a .npy file");
@@ -64,21 +81,36 @@ static enum status read_header(const struct input *input, struct npy_header *hea
                        "the .npy version is %d.%d, and gemmd reads 1.0, 2.0 and 3.0", major, minor);
 
     uint32_t length = 0;
-    const size_t length_bytes = major == 1 ? 2 : 4;
-    if (input_read(input, sizeof start, &length, length_bytes, error))
+    if (take(stream, &length, major == 1 ? 2 : 4, error))
         return error->status;
     if (length > HEADER_LIMIT_BYTES)
         return failure(error, STATUS_INVALID, "the header has %u bytes, but the limit is %d",
                        length, HEADER_LIMIT_BYTES);
-    *data_offset_bytes = sizeof start + length_bytes + length;
 
-    char *text;
-    enum status status = input_read_text(input, sizeof start + length_bytes, length, &text, error);
-    if (status)
-        return status;
-    status = npy_header_parse(text, length, header, error);
+    char *text = calloc(length + 1, 1);
+    if (!text)
+        return failure(error, STATUS_NO_MEMORY, "no memory for the header");
+    enum status status = take(stream, text, length, error);
+    if (!status)
+        status = npy_header_parse(text, length, header, error);
     free(text);
     return status;
+}
+
+enum status npy_read_header(struct npy_stream *stream, enum element raw_type,
+                            struct npy_header *header, struct error *error)
+{
+    if (take_header(stream, header, error) ||
+        parse_type(header->descr, raw_type, &header->shape.type, error) ||
+        shape_check(&header->shape, &header->data_bytes, error))
+        return error->status;
+    const uint64_t present = stream->size_bytes - stream->offset_bytes;
+    if (present != header->data_bytes)
+        return failure(error, STATUS_INVALID,
+                       "the file %s: its array has %" PRIu64 " bytes, and %" PRIu64 " are there",
+                       present < header->data_bytes ? "is cut short" : "holds more than one array",
+                       header->data_bytes, present);
+    return STATUS_OK;
 }
 
 static void swap_bytes(unsigned char *data, uint64_t size_bytes, size_t width)
@@ -117,45 +149,64 @@ static void copy_from_fortran(const struct shape *shape, unsigned char *to, unsi
     }
 }
 
-static enum status read_data(const struct input *input, const struct npy_header *header,
-                             uint64_t offset_bytes, struct checkpoint *checkpoint,
-                             struct error *error)
+static enum status take_rows(struct npy_stream *stream, const struct npy_header *header,
+                             unsigned char *data, struct error *error)
 {
-    const uint64_t size_bytes = checkpoint->size_bytes;
+    const uint64_t size_bytes = header->data_bytes;
     if (!header->fortran_order || header->shape.rank < 2 || size_bytes == 0)
-        return input_read(input, offset_bytes, checkpoint->data, size_bytes, error);
+        return take(stream, data, size_bytes, error);
     unsigned char *stored = malloc(size_bytes);
     if (!stored)
         return failure(error, STATUS_NO_MEMORY, "no memory to reorder %" PRIu64 " bytes",
                        size_bytes);
-    const enum status status = input_read(input, offset_bytes, stored, size_bytes, error);
+    const enum status status = take(stream, stored, size_bytes, error);
     if (!status)
-        copy_from_fortran(&header->shape, checkpoint->data, stored);
+        copy_from_fortran(&header->shape, data, stored);
     free(stored);
     return status;
+}
+
+enum status npy_read_data(struct npy_stream *stream, const struct npy_header *header,
+                          unsigned char *data, struct error *error)
+{
+    if (take_rows(stream, header, data, error))
+        return error->status;
+    const enum element part = header->shape.type == ELEMENT_C64 ? ELEMENT_F32 : header->shape.type;
+    if (header->descr[0] == '>')
+        swap_bytes(data, header->data_bytes, element_size(part));
+    return STATUS_OK;
+}
+
+static enum status read_input(const struct npy_stream *stream, void *data, size_t size_bytes,
+                              struct error *error)
+{
+    return input_read(stream->source, stream->offset_bytes, data, size_bytes, error);
 }
 
 enum status npy_read(const struct input *input, enum element raw_type,
                      struct checkpoint *checkpoint, struct error *error)
 {
+    struct npy_stream stream = {read_input, (void *)input, input->size_bytes, 0};
     struct npy_header header = {0};
-    uint64_t offset_bytes = 0, size_bytes;
-    if (read_header(input, &header, &offset_bytes, error) ||
-        parse_type(header.descr, raw_type, &header.shape.type, error) ||
-        shape_check(&header.shape, &size_bytes, error))
+    if (npy_read_header(&stream, raw_type, &header, error) ||
+        checkpoint_add(checkpoint, "", 0, &header.shape, error) ||
+        checkpoint_map(checkpoint, error))
         return error->status;
-    const uint64_t present = input->size_bytes - offset_bytes;
-    if (present != size_bytes)
-        return failure(error, STATUS_INVALID,
-                       "the file %s: its array has %" PRIu64 " bytes, and %" PRIu64 " are there",
-                       present < size_bytes ? "is cut short" : "holds more than one array",
-                       size_bytes, present);
-    if (checkpoint_add(checkpoint, "", 0, &header.shape, error) ||
-        checkpoint_map(checkpoint, error) ||
-        read_data(input, &header, offset_bytes, checkpoint, error))
+    return npy_read_data(&stream, &header, checkpoint->data, error);
+}
+
+enum status npy_locate(const struct input *input, enum element raw_type,
+                       struct checkpoint *checkpoint, struct error *error)
+{
+    struct npy_stream stream = {read_input, (void *)input, input->size_bytes, 0};
+    struct npy_header header = {0};
+    if (npy_read_header(&stream, raw_type, &header, error))
         return error->status;
-    if (header.descr[0] == '>')
-        swap_bytes(checkpoint->data, size_bytes, element_size(header.shape.type));
+    if (header.descr[0] == '>' || (header.fortran_order && header.shape.rank > 1))
+        return npy_read(input, raw_type, checkpoint, error);
+    if (checkpoint_add(checkpoint, "", 0, &header.shape, error))
+        return error->status;
+    checkpoint->arrays->offset_bytes = stream.offset_bytes;
     return STATUS_OK;
 }
 
@@ -166,7 +217,7 @@ void npy_write(struct output *output, const struct shape *shape, const void *dat
     const size_t text_start = MAGIC_BYTES + 4;
     char *end = header + text_start;
     end += sprintf(end, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                   element_size(shape->type) == 1 ? '|' : '<', type_codes[shape->type]);
+                   element_size(shape->type) == 1 ? '|' : '<', type_codes[shape->type][0]);
     for (int i = 0; i < shape->rank; i++)
         end += sprintf(end, "%s%" PRId64, i ? ", " : "", shape->sides[i]);
     end += sprintf(end, "%s), }", shape->rank == 1 ? "," : "");

@@ -1,9 +1,9 @@
 /* The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
-#include "proto/files/npy.h"
+#include "proto/files/npy_header.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "proto/base/numeral.h"
 
 /* Each take_ function moves past what it accepts, and the spaces before that. */
 static bool take(const char **at, const char *word)
@@ -34,15 +34,12 @@ static bool take_sides(const char **at, struct shape *shape)
     if (!take(at, "("))
         return false;
     for (bool more = true; !take(at, ")"); shape->rank++) {
-        if (!more || **at < '0' || **at > '9')
-            return false;
-        char *end;
-        errno = 0;
-        const long long side = strtoll(*at, &end, 10);
-        if (errno)
+        uint64_t side;
+        const char *end = more ? numeral_whole(*at, 10, &side) : NULL;
+        if (!end || side > INT64_MAX)
             return false;
         if (shape->rank < LIMIT_RANK)
-            shape->sides[shape->rank] = side;
+            shape->sides[shape->rank] = (int64_t)side;
         *at = end + (*end == 'L'); /* As Python 2 wrote it. */
         more = take(at, ",");
     }

@@ -7,9 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    PIECE_BYTES = 2 << 20
+};
 
 static enum status give_up(struct output *output, int cause, struct error *error)
 {
@@ -69,10 +74,42 @@ bool descriptor_write(int fd, const void *data, size_t size_bytes)
     return true;
 }
 
+/* Waits for the pieces that are on their way, and starts the next. It takes an error that fsync
+ * would otherwise have reported, so that must be kept. */
+static bool pace(int fd)
+{
+    return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0 ||
+           errno == ENOSYS;
+}
+
 void output_write(struct output *output, const void *data, size_t size_bytes)
 {
-    if (!output->write_errno && !descriptor_write(output->fd, data, size_bytes))
-        output->write_errno = errno;
+    for (size_t done = 0, count; done < size_bytes && !output->write_errno; done += count) {
+        count = MIN(size_bytes - done, PIECE_BYTES - output->written_bytes % PIECE_BYTES);
+        output->written_bytes += count;
+        const bool is_due = output->is_paced && output->written_bytes % PIECE_BYTES == 0;
+        if (!descriptor_write(output->fd, (const char *)data + done, count) ||
+            (is_due && !pace(output->fd)))
+            output->write_errno = errno;
+    }
+}
+
+/* A second name keeps the old file until the new one's entry is known to be on the disk. */
+static enum status place_durably(struct output *output, struct error *error)
+{
+    char kept[PATH_MAX + 8];
+    snprintf(kept, sizeof kept, "%s.old", output->unfinished);
+    const bool is_new = link(output->path, kept) != 0 && errno == ENOENT;
+    enum status status;
+    if (rename(output->unfinished, output->path) != 0)
+        status = give_up(output, errno, error);
+    else if ((status = folder_sync_entry(output->path, error)))
+        output->is_placed = (is_new ? unlink(output->path) : rename(kept, output->path)) != 0;
+    else
+        output->is_placed = true;
+    output->unfinished[0] = '\0';
+    unlink(kept);
+    return status;
 }
 
 enum status output_commit(struct output *output, bool durable, struct error *error)
@@ -84,10 +121,15 @@ enum status output_commit(struct output *output, bool durable, struct error *err
     const int fd = output->fd;
     output->fd = -1;
     /* A network file system may tell of a full disk only on closing. */
-    if (close(fd) != 0 || (output->unfinished[0] && rename(output->unfinished, output->path) != 0))
+    if (close(fd) != 0)
+        return give_up(output, errno, error);
+    if (durable && output->unfinished[0])
+        return place_durably(output, error);
+    if (output->unfinished[0] && rename(output->unfinished, output->path) != 0)
         return give_up(output, errno, error);
     output->unfinished[0] = '\0';
-    return durable ? folder_sync_entry(output->path, error) : STATUS_OK;
+    output->is_placed = true;
+    return STATUS_OK;
 }
 
 void output_discard(struct output *output)

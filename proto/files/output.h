@@ -4,9 +4,10 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* How the name of an unfinished file starts. Only a crash leaves one behind. */
 #define OUTPUT_UNFINISHED ".gemmd-unfinished-"
@@ -14,6 +15,9 @@
 /* Failures are STATUS_STORAGE, and their messages leave the path to the caller. */
 struct output {
     int fd;
+    bool is_paced; /* The caller may set it: see output_write. */
+    uint64_t written_bytes;
+    bool is_placed;            /* The new file has taken the place of the old. */
     int write_errno;           /* Of the first write that failed. */
     char path[PATH_MAX];       /* With links followed. */
     char unfinished[PATH_MAX]; /* Empty for a pipe or a device, which is written in place. */
@@ -23,11 +27,13 @@ struct output {
  * with output_commit or output_discard. */
 enum status output_open(struct output *output, const char *path, mode_t mode, struct error *error);
 
-/* A failure is kept for output_commit. */
+/* A failure is kept for output_commit. A paced output goes to the disk as it is written, since the
+ * sync of any other file may have to wait for all that this one leaves in the cache. */
 void output_write(struct output *output, const void *data, size_t size_bytes);
 
 /* Puts the file in place; with `durable`, so that it outlasts a power cut. A failure discards it
- * and leaves the old file, unless it is the last step, syncing the folder, that fails. */
+ * and leaves the old file. Only if the folder cannot be synced, and the old file then cannot be put
+ * back, does it fail with `is_placed`. */
 enum status output_commit(struct output *output, bool durable, struct error *error);
 
 /* Safe in a signal handler, and after output_commit. */

@@ -14,11 +14,28 @@ struct span {
 const char *safetensors_type_name(enum element type)
 {
     static const char *const names[ELEMENT_COUNT] = {
-        [ELEMENT_F16] = "F16",    [ELEMENT_BF16] = "BF16",    [ELEMENT_F32] = "F32",
-        [ELEMENT_F64] = "F64",    [ELEMENT_E4M3] = "F8_E4M3", [ELEMENT_E5M2] = "F8_E5M2",
-        [ELEMENT_INT8] = "I8",    [ELEMENT_INT16] = "I16",    [ELEMENT_INT32] = "I32",
-        [ELEMENT_INT64] = "I64",  [ELEMENT_UINT8] = "U8",     [ELEMENT_UINT16] = "U16",
-        [ELEMENT_UINT32] = "U32", [ELEMENT_UINT64] = "U64",   [ELEMENT_BOOL] = "BOOL",
+        [ELEMENT_F16] = "F16",
+        [ELEMENT_BF16] = "BF16",
+        [ELEMENT_F32] = "F32",
+        [ELEMENT_F64] = "F64",
+        [ELEMENT_E4M3] = "F8_E4M3",
+        [ELEMENT_E5M2] = "F8_E5M2",
+        [ELEMENT_INT8] = "I8",
+        [ELEMENT_INT16] = "I16",
+        [ELEMENT_INT32] = "I32",
+        [ELEMENT_INT64] = "I64",
+        [ELEMENT_UINT8] = "U8",
+        [ELEMENT_UINT16] = "U16",
+        [ELEMENT_UINT32] = "U32",
+        [ELEMENT_UINT64] = "U64",
+        [ELEMENT_BOOL] = "BOOL",
+        [ELEMENT_E8M0] = "F8_E8M0",
+        [ELEMENT_E4M3FNUZ] = "F8_E4M3FNUZ",
+        [ELEMENT_E5M2FNUZ] = "F8_E5M2FNUZ",
+        [ELEMENT_C64] = "C64",
+        [ELEMENT_E2M1] = "F4",
+        [ELEMENT_E2M3] = "F6_E2M3",
+        [ELEMENT_E3M2] = "F6_E3M2",
     };
     return names[type];
 }
@@ -30,7 +47,7 @@ static enum status parse_header(struct safetensors *file, size_t length, struct 
     const enum status status = input_read_text(&file->input, 8, length, &text, error);
     if (status)
         return status;
-    file->tensors = json_loadb(text, length, JSON_REJECT_DUPLICATES, &cause);
+    file->tensors = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &cause);
     free(text);
     if (!file->tensors && json_error_code(&cause) == json_error_out_of_memory)
         return failure(error, STATUS_NO_MEMORY, "no memory for the header");
@@ -140,8 +157,8 @@ enum status safetensors_check(const struct safetensors *file, struct error *erro
     return status;
 }
 
-void safetensors_keep(struct safetensors *file, bool (*wanted)(const char *name, const void *data),
-                      const void *data)
+void safetensors_keep(struct safetensors *file, bool (*wanted)(const char *name, void *data),
+                      void *data)
 {
     const char *name;
     json_t *entry;
@@ -220,7 +237,25 @@ enum status safetensors_fill(const struct safetensors *file, struct checkpoint *
     return STATUS_OK;
 }
 
-static bool is_named(const char *name, const void *only)
+enum status safetensors_locate(const struct safetensors *file, uint32_t number,
+                               struct checkpoint *checkpoint, struct error *error)
+{
+    const char *name;
+    json_t *entry;
+    size_t next = checkpoint->count;
+    if (safetensors_list(file, checkpoint, error))
+        return error->status;
+    json_object_foreach(file->tensors, name, entry)
+    {
+        struct span span;
+        parse_span(entry, &span);
+        checkpoint->arrays[next].file = number;
+        checkpoint->arrays[next++].offset_bytes = file->data_offset_bytes + span.first;
+    }
+    return STATUS_OK;
+}
+
+static bool is_named(const char *name, void *only)
 {
     return strcmp(name, only) == 0;
 }
@@ -231,7 +266,7 @@ enum status safetensors_read(struct safetensors *file, const char *only,
     if (safetensors_check(file, error))
         return error->status;
     if (only)
-        safetensors_keep(file, is_named, only);
+        safetensors_keep(file, is_named, (void *)only);
     if (safetensors_list(file, checkpoint, error) || checkpoint_finish(checkpoint, error) ||
         checkpoint_map(checkpoint, error))
         return error->status;

@@ -6,19 +6,20 @@
 
 #include "proto/files/safetensors.h"
 
-struct shards {
-    const char *index_path;
-    const char *only;
-    json_t *weight_map; /* From each tensor's name to its shard's. */
-    struct shard *list;
-    size_t count;
-};
-
 struct shard {
-    const struct shards *all;
     const char *name;
     struct input input;
     struct safetensors file;
+};
+
+struct shards {
+    char folder[PATH_MAX];
+    const char *only;
+    struct locator *locator;
+    json_t *weight_map; /* From each tensor's name to its shard's. */
+    json_t *taken;      /* The names of the tensors found so far. */
+    struct shard *list; /* The last by name comes first. */
+    size_t count, repeated_tensors;
 };
 
 static enum status parse_index(const struct input *input, json_t **index, struct error *error)
@@ -42,74 +43,116 @@ static enum status parse_index(const struct input *input, json_t **index, struct
     return STATUS_OK;
 }
 
-/* A downloaded index must not reach the rest of the disk. */
-static bool stays_in_folder(const char *name)
+static int compare_shards(const void *a, const void *b)
 {
-    return name[0] != '/' && strncmp(name, "../", 3) != 0 && !strstr(name, "/../");
+    return strcmp(((const struct shard *)b)->name, ((const struct shard *)a)->name);
 }
 
-static bool is_wanted(const char *tensor, const void *data)
+static enum status name_shards(struct shards *shards, struct error *error)
 {
-    const struct shard *shard = data;
-    const char *home = json_string_value(json_object_get(shard->all->weight_map, tensor));
-    return (!home || strcmp(home, shard->name) == 0) &&
-           (!shard->all->only || strcmp(tensor, shard->all->only) == 0);
-}
-
-static enum status shard_open(struct shard *shard, struct error *error)
-{
-    const char *index_path = shard->all->index_path, *slash = strrchr(index_path, '/');
-    char path[PATH_MAX];
-    if (!stays_in_folder(shard->name))
-        return failure(error, STATUS_INVALID, "a shard must lie in the folder of its index");
-    if (snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - index_path) : 0, index_path,
-                 shard->name) >= PATH_MAX)
-        return failure(error, STATUS_INVALID, "the path is too long");
-    if (input_open(&shard->input, path, error) ||
-        safetensors_open(&shard->file, &shard->input, error) ||
-        safetensors_check(&shard->file, error))
-        return error->status;
-    safetensors_keep(&shard->file, is_wanted, shard);
+    const char *tensor;
+    json_t *home;
+    size_t count = 0;
+    json_object_foreach(shards->weight_map, tensor, home)
+    {
+        if (!json_is_string(home))
+            return failure(error, STATUS_INVALID, "the index gives no file for '%s'",
+                           input_quotable(tensor));
+        shards->list[count++] = (struct shard){.name = json_string_value(home), .input.fd = -1};
+    }
+    qsort(shards->list, count, sizeof *shards->list, compare_shards);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || compare_shards(&shards->list[i], &shards->list[shards->count - 1]) != 0)
+            shards->list[shards->count++] = shards->list[i];
     return STATUS_OK;
 }
 
-/* Lists the shard on first meeting it. */
-static enum status expect_tensor(struct shards *shards, const char *tensor, const char *home,
-                                 struct checkpoint *checkpoint, struct error *error)
+static enum status shard_open(struct shard *shard, const char *folder, char path[PATH_MAX],
+                              struct error *error)
 {
-    struct shard *shard = shards->list;
-    while (shard < shards->list + shards->count && strcmp(shard->name, home) != 0)
-        shard++;
-    if (shard == shards->list + shards->count) {
-        shards->count++;
-        *shard = (struct shard){.all = shards, .name = home, .input.fd = -1};
-        if (shard_open(shard, error) || safetensors_list(&shard->file, checkpoint, error))
-            return error->status;
+    if (input_join(folder, shard->name, path, error) || input_open(&shard->input, path, error) ||
+        safetensors_open(&shard->file, &shard->input, error) ||
+        safetensors_check(&shard->file, error)) {
+        safetensors_fini(&shard->file);
+        return error->status;
     }
-    if (is_wanted(tensor, shard) && !json_object_get(shard->file.tensors, tensor))
-        return failure(error, STATUS_INVALID, "the index puts '%s' here, but it is missing",
-                       input_quotable(tensor));
+    return STATUS_OK;
+}
+
+static bool is_wanted(const char *tensor, void *data)
+{
+    struct shards *shards = data;
+    if (shards->only && strcmp(tensor, shards->only) != 0)
+        return false;
+    const bool repeated = json_object_get(shards->taken, tensor);
+    shards->repeated_tensors += repeated;
+    return !repeated;
+}
+
+static void shard_close(struct shard *shard)
+{
+    safetensors_fini(&shard->file);
+    input_close(&shard->input);
+}
+
+static enum status locate_shard(struct locator *locator, struct shard *shard, const char *path,
+                                struct checkpoint *checkpoint, struct error *error)
+{
+    if (safetensors_locate(&shard->file, locator->count, checkpoint, error) ||
+        locator->add(locator, &shard->input, path, error))
+        return error->status;
+    shard_close(shard);
+    return STATUS_OK;
+}
+
+static enum status list_shard(struct shards *shards, struct shard *shard,
+                              struct checkpoint *checkpoint, struct error *error)
+{
+    /* One tensor of the index needs only its own shard, which may be the only one downloaded. */
+    const char *home =
+        shards->only ? json_string_value(json_object_get(shards->weight_map, shards->only)) : NULL;
+    char path[PATH_MAX];
+    if (shard_open(shard, shards->folder, path, error))
+        return home && strcmp(home, shard->name) != 0 ? STATUS_OK : error->status;
+    safetensors_keep(&shard->file, is_wanted, shards);
+    if (json_object_update(shards->taken, shard->file.tensors) != 0)
+        return failure(error, STATUS_NO_MEMORY, "no memory for a list of tensors");
+    return shards->locator ? locate_shard(shards->locator, shard, path, checkpoint, error)
+                           : safetensors_list(&shard->file, checkpoint, error);
+}
+
+static enum status check_complete(const struct shards *shards, struct error *error)
+{
+    const char *tensor;
+    json_t *home;
+    json_object_foreach(shards->weight_map, tensor, home)
+    {
+        if (json_object_get(shards->taken, tensor) ||
+            (shards->only && strcmp(tensor, shards->only) != 0))
+            continue;
+        error_format(error, STATUS_INVALID, "the index puts '%s' here, but it is missing",
+                     input_quotable(tensor));
+        return input_blame(json_string_value(home), error);
+    }
     return STATUS_OK;
 }
 
 static enum status read_all(struct shards *shards, struct checkpoint *checkpoint,
                             struct error *error)
 {
-    /* One tensor of the index needs only its own shard, which may be the only one downloaded. */
-    const bool one_shard = shards->only && json_object_get(shards->weight_map, shards->only);
-    const char *tensor;
-    json_t *home;
-    json_object_foreach(shards->weight_map, tensor, home)
-    {
-        if (!json_is_string(home))
-            return failure(error, STATUS_INVALID, "the index gives no file for '%s'",
-                           input_quotable(tensor));
-        if (one_shard && strcmp(tensor, shards->only) != 0)
-            continue;
-        if (expect_tensor(shards, tensor, json_string_value(home), checkpoint, error))
-            return input_blame(json_string_value(home), error);
-    }
-    if (checkpoint_finish(checkpoint, error) || checkpoint_map(checkpoint, error))
+    shards->list = calloc(json_object_size(shards->weight_map) + 1, sizeof *shards->list);
+    if (!shards->list || !(shards->taken = json_object()))
+        return failure(error, STATUS_NO_MEMORY, "no memory for a list of shards");
+    if (name_shards(shards, error))
+        return error->status;
+    for (size_t i = 0; i < shards->count; i++)
+        if (list_shard(shards, &shards->list[i], checkpoint, error))
+            return input_blame(shards->list[i].name, error);
+    if (check_complete(shards, error) || checkpoint_finish(checkpoint, error))
+        return error->status;
+    if (shards->locator)
+        return STATUS_OK;
+    if (checkpoint_map(checkpoint, error))
         return error->status;
     for (size_t i = 0; i < shards->count; i++)
         if (safetensors_fill(&shards->list[i].file, checkpoint, error))
@@ -118,22 +161,28 @@ static enum status read_all(struct shards *shards, struct checkpoint *checkpoint
 }
 
 enum status shards_read(const struct input *index, const char *index_path, const char *only,
+                        warning_function *warn, struct locator *locator,
                         struct checkpoint *checkpoint, struct error *error)
 {
-    struct shards shards = {.index_path = index_path, .only = only};
+    struct shards shards = {.folder = ".", .only = only, .locator = locator};
+    const char *slash = strrchr(index_path, '/');
+    if (slash)
+        snprintf(shards.folder, sizeof shards.folder, "%.*s", (int)(slash - index_path),
+                 index_path);
     json_t *json = NULL;
     enum status status = parse_index(index, &json, error);
     if (!status) {
         shards.weight_map = json_object_get(json, "weight_map");
-        shards.list = calloc(json_object_size(shards.weight_map) + 1, sizeof *shards.list);
-        status = shards.list ? read_all(&shards, checkpoint, error)
-                             : failure(error, STATUS_NO_MEMORY, "no memory for a list of shards");
+        status = read_all(&shards, checkpoint, error);
     }
-    for (size_t i = 0; i < shards.count; i++) {
-        safetensors_fini(&shards.list[i].file);
-        input_close(&shards.list[i].input);
-    }
+    if (!status && shards.repeated_tensors)
+        input_warn(warn, index_path,
+                   "%zu tensor%s left out for one of the same name in a later shard",
+                   shards.repeated_tensors, shards.repeated_tensors == 1 ? " is" : "s are each");
+    for (size_t i = 0; i < shards.count; i++)
+        shard_close(&shards.list[i]);
     free(shards.list);
+    json_decref(shards.taken);
     json_decref(json);
     return status;
 }

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 enum {
     KEY_BYTES = 32,

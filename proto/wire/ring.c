@@ -42,6 +42,16 @@ ssize_t ring_write(struct ring *ring, const void *data, size_t size_bytes)
     return (ssize_t)count;
 }
 
+void *ring_claim(struct ring *ring, size_t size_bytes)
+{
+    const uint32_t held = ring->position - atomic_load(&ring->memory->read);
+    const size_t start = ring->position % RING_BYTES;
+    if (held > RING_BYTES || size_bytes > smaller(RING_BYTES - held, RING_BYTES - start))
+        return NULL;
+    ring->position += (uint32_t)size_bytes;
+    return ring->memory->bytes + start;
+}
+
 static bool take_flag(_Atomic uint32_t *flag)
 {
     return atomic_load(flag) && atomic_exchange(flag, 0);

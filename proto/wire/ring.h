@@ -60,6 +60,10 @@ struct ring {
 ssize_t ring_read(struct ring *ring, void *data, size_t size_bytes);
 ssize_t ring_write(struct ring *ring, const void *data, size_t size_bytes);
 
+/* Like a whole ring_write, but the caller fills the bytes. NULL unless there is room in one piece.
+ */
+void *ring_claim(struct ring *ring, size_t size_bytes);
+
 /* True when the other end was asleep: the caller must then ring the doorbell. */
 bool ring_commit_read(struct ring *ring);
 bool ring_commit_write(struct ring *ring);
