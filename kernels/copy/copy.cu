@@ -1,10 +1,11 @@
 /* The list of copies travels in the kernel's parameters, so no table has to cross to the device
- * first. Parameters cost launch time by the byte: pieces share their shapes, and a short list has a
- * kernel of its own. */
+ * first. Parameters cost the driver time by the byte: pieces share their shapes, and a short list
+ * has a kernel of its own. */
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/common/kernel/start.cuh"
 #include "kernels/copy/move.cuh"
 
 extern "C" {
@@ -30,7 +31,7 @@ struct Piece {
 struct Header {
     uint32_t pieces, shapes, blocks;
     copy_signal signal;
-    uint32_t *ended_blocks; /* Zero between launches. */
+    uint32_t *ended_blocks; /* Zero between grids. */
 };
 
 template <uint32_t PieceRoom, uint32_t ShapeRoom> struct List {
@@ -63,15 +64,6 @@ static_assert(uint64_t{LongList::PIECE_ROOM} * LongList::PIECE_ROOM * MOST_PIECE
                   UINT32_MAX,
               "the first guess must not overflow");
 
-/* On Hopper a launch may start before the one ahead of it has ended. */
-__device__ inline void follow_previous_launch()
-{
-#if __CUDA_ARCH__ >= 900
-    cudaTriggerProgrammaticLaunchCompletion();
-    cudaGridDependencySynchronize();
-#endif
-}
-
 /* Fences are cumulative, so only the last block pays for one that reaches the host. */
 __device__ inline void signal_if_last(const Header &header)
 {
@@ -92,11 +84,11 @@ __global__ void __launch_bounds__(COPY_THREADS, 6) copy_list(const __grid_consta
 {
     __shared__ AnyTile tile;
     if (list.header.pieces == 0) {
-        follow_previous_launch();
+        grid_wait();
     } else {
         const Piece &piece = find_piece(list);
         const copy_shape &shape = list.shapes[piece.shape];
-        follow_previous_launch();
+        grid_wait();
         for (uint32_t chunk = blockIdx.x - piece.first_block; chunk < shape.chunks;
              chunk += piece.blocks)
             move_chunk(piece.to, piece.from, shape, chunk, tile);
@@ -120,36 +112,28 @@ template <typename L> static bool fits(const Header &header)
     return header.pieces <= L::PIECE_ROOM && header.shapes <= L::SHAPE_ROOM;
 }
 
-template <typename L> static cudaError_t launch_as(const copier *copier)
+template <typename L> static cudaError_t start_as(const copier *copier)
 {
     L list;
     list.header = copier->list.header;
     memcpy(list.pieces, copier->list.pieces, list.header.pieces * sizeof(Piece));
     memcpy(list.shapes, copier->list.shapes, list.header.shapes * sizeof(copy_shape));
-    cudaLaunchAttribute overlap = {};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {};
-    config.gridDim = dim3(list.header.blocks > 0 ? list.header.blocks : 1);
-    config.blockDim = dim3(COPY_THREADS);
-    config.stream = copier->stream;
-    config.attrs = &overlap;
-    config.numAttrs = copier->overlaps ? 1 : 0;
-    void *arguments[] = {&list};
-    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(copy_list<L>), arguments);
+    const unsigned blocks = list.header.blocks > 0 ? list.header.blocks : 1;
+    return kernel_start(copy_list<L>, {blocks, COPY_THREADS, 0, 1, copier->overlaps},
+                        copier->stream, list);
 }
 
-/* Launches the list and empties it. */
+/* Starts the list and empties it. */
 static enum status flush(copier *copier, const copy_signal *signal, error *error)
 {
     Header &header = copier->list.header;
     header.signal = signal ? *signal : copy_signal{};
-    const cudaError_t result = fits<ShortList>(header)    ? launch_as<ShortList>(copier)
-                               : fits<MediumList>(header) ? launch_as<MediumList>(copier)
-                                                          : launch_as<LongList>(copier);
+    const cudaError_t result = fits<ShortList>(header)    ? start_as<ShortList>(copier)
+                               : fits<MediumList>(header) ? start_as<MediumList>(copier)
+                                                          : start_as<LongList>(copier);
     header.pieces = header.shapes = header.blocks = 0;
     if (result != cudaSuccess)
-        return failure(error, STATUS_DEVICE_LOST, "cannot launch the copy kernel: %s",
+        return failure(error, STATUS_DEVICE_LOST, "cannot start the copy kernel: %s",
                        cudaGetErrorString(result));
     return STATUS_OK;
 }
@@ -173,7 +157,7 @@ static bool same_layout(const matrix &a, const matrix &b)
 }
 
 /* `last` is what the list's last piece was made from, if it has one. Planning costs as much as the
- * rest of a piece's launch, so a run of like copies is planned once. */
+ * rest of a piece's enqueueing, so a run of like copies is planned once. */
 static void append(LongList &list, const copy &next, const copy *last)
 {
     Header &header = list.header;

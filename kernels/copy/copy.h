@@ -3,7 +3,7 @@
 #ifndef KERNELS_COPY_COPY_H
 #define KERNELS_COPY_COPY_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 
 struct CUstream_st;
 

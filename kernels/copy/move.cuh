@@ -2,7 +2,7 @@
  *
  * Every method issues all of a thread's loads before its first store, since a load from the host
  * takes over a microsecond. Loads pass by the caches' copies of host memory, which could be stale
- * when one launch overlaps the last. A NULL `from` reads as zeros.
+ * when one grid overlaps the last. A NULL `from` reads as zeros.
  */
 #ifndef KERNELS_COPY_MOVE_CUH
 #define KERNELS_COPY_MOVE_CUH

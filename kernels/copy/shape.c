@@ -1,15 +1,15 @@
 #include "kernels/copy/shape.h"
 
-#include "proto/limits.h"
+#include "proto/base/limits.h"
 
 enum {
     SHORTEST_LINE_BYTES = 16,
     SHORTEST_TILE_SIDE = 8
 };
 
-static int64_t divide_up(int64_t value, int64_t unit)
+static int64_t divide_up(int64_t value, int64_t divisor)
 {
-    return (value + unit - 1) / unit;
+    return (value + divisor - 1) / divisor;
 }
 
 /* An axis of length 1 gets a stride of 0, which spoils no alignment. */

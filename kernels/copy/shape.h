@@ -2,7 +2,7 @@
 #ifndef KERNELS_COPY_SHAPE_H
 #define KERNELS_COPY_SHAPE_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 
 enum {
     COPY_THREADS = 128,

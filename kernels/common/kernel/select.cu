@@ -1,0 +1,276 @@
+/* The select of pass.h, with a block of threads for each row.
+ *
+ * A score's key is its standing and then its column, so no two of a row are equal, and the result
+ * does not depend on the order in which threads find them. One sweep collects the newcomers, whose
+ * keys beat the worst that is kept. Where they are too many, a second takes only those that beat
+ * the k-th of a sample: the best two that each thread saw. If even those are too many, a few more
+ * sweeps find the leading digits of the k-th key. The newcomers are sorted, and then each of them
+ * and each that was kept finds its new place by counting those of the other list that come before
+ * it.
+ */
+#include "kernels/common/kernel/pass.cuh"
+
+extern "C" {
+#include "proto/base/limits.h"
+}
+
+#include "proto/problem/standing.h"
+
+namespace
+{
+
+constexpr int THREADS = 1024;
+constexpr int ROOM = LIMIT_TOPK, EACH = ROOM / THREADS;
+constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, COL_BITS = 3 * DIGIT_BITS;
+
+/* A run is a patch's part of the row. A thread has every THREADS-th, and a bit for each. */
+constexpr int RUN = SIEVE_COLS, THREAD_RUNS = 32;
+static_assert(SELECT_MOST_SIFTED_COLS <= THREAD_RUNS * THREADS * RUN);
+static_assert(EACH == 2 && EACH * THREADS == ROOM && (ROOM & (ROOM - 1)) == 0 && DIGITS <= THREADS);
+
+/* `Bits` holds a score, which is never handled as a number. */
+template <typename Bits, typename Key> struct selection {
+    static constexpr Key NO_KEY = ~Key(0);
+
+    struct shared {
+        Key newcomers[ROOM];
+        int32_t counts[DIGITS];
+        int32_t count;
+    };
+
+    /* A score on its way to a place among the best, which may be past the last. */
+    struct ranked {
+        Bits value;
+        int64_t id;
+        int32_t place;
+    };
+
+    const pass &all;
+    shared &room;
+    const int64_t row;
+    const int32_t k, kept;
+    const uint32_t runs = find_runs();
+
+    __device__ Bits score(int32_t col) const
+    {
+        return element_at<Bits>(all.from, row, col);
+    }
+    __device__ Bits &value(int32_t place) const
+    {
+        return element_at<Bits>(all.to, row, place);
+    }
+    __device__ int64_t &id(int32_t at) const
+    {
+        return element_at<int64_t>(all.indices, row, at);
+    }
+
+    /* What is kept counts as column 0, since its ids are lower than any of the block's. */
+    __device__ Key key_of(Bits bits, int32_t col = 0) const
+    {
+        return Key(standing_of(bits, 8 * sizeof bits, all.smallest_first)) << COL_BITS | col;
+    }
+
+    __device__ uint32_t find_runs() const
+    {
+        const uint8_t *marks = all.sieve.marks + row / SIEVE_ROWS * all.sieve.mark_stride;
+        const bool is_sifted = all.sieve.bars && kept;
+        uint32_t found = 0;
+#pragma unroll
+        for (int i = 0; i < THREAD_RUNS; i++)
+            if (const int32_t run = i * THREADS + threadIdx.x; run * RUN < all.from.cols)
+                found |= uint32_t(is_sifted ? marks[run] : 1) << i;
+        return found;
+    }
+
+    /* Calls use(key, its place in its run). */
+    template <typename Use> __device__ void for_each_key(Use use) const
+    {
+        struct alignas(16) run {
+            Bits scores[RUN];
+        };
+        for (uint32_t left = runs; left; left &= left - 1) {
+            const int32_t first = ((__ffs(left) - 1) * THREADS + threadIdx.x) * RUN;
+            const int32_t count = int32_t(all.from.cols) - first;
+            const run loaded =
+                reinterpret_cast<const run &>(element_at<Bits>(all.from, row, first));
+#pragma unroll
+            for (int i = 0; i < RUN; i++)
+                if (i < count)
+                    use(key_of(loaded.scores[i], first + i), i);
+        }
+    }
+
+    /* Makes the keys below `end` the newcomers, and gives how many they are. Where that is more
+     * than ROOM, they are instead the sample. */
+    __device__ int32_t collect(Key end) const
+    {
+        Key sample[EACH] = {NO_KEY, NO_KEY};
+        int32_t at = 0;
+        __syncthreads(); /* Every thread has read the last count, and the last newcomers. */
+        if (threadIdx.x == 0)
+            room.count = 0;
+        __syncthreads(); /* Every thread counts from that 0. */
+        for_each_key([&](Key key, int place) {
+            if (key >= end)
+                return;
+            sample[place % EACH] = key < sample[place % EACH] ? key : sample[place % EACH];
+            if (at < ROOM && (at = atomicAdd(&room.count, 1)) < ROOM)
+                room.newcomers[at] = key;
+        });
+        __syncthreads(); /* The count and the newcomers are whole. */
+        for (int i = 0; i < EACH && room.count > ROOM; i++)
+            room.newcomers[i * THREADS + threadIdx.x] = sample[i];
+        return room.count;
+    }
+
+    /* A key that has at least k of the block's below it, unless it is `end`. */
+    __device__ Key guess_end(Key end) const
+    {
+        sort(ROOM);
+        return room.newcomers[k - 1] == NO_KEY ? end : room.newcomers[k - 1] + 1;
+    }
+
+    /* Counts the keys that start with `prefix` by their next digit, which lies at `shift`. */
+    __device__ void count_digits(Key prefix, int shift) const
+    {
+        __syncthreads(); /* Every thread has read the last counts. */
+        if (threadIdx.x < DIGITS)
+            room.counts[threadIdx.x] = 0;
+        __syncthreads(); /* Every thread counts into what others have cleared. */
+        for_each_key([&](Key key, int) {
+            if (key >> (shift + DIGIT_BITS) == prefix)
+                atomicAdd(&room.counts[int(key >> shift) & (DIGITS - 1)], 1);
+        });
+        __syncthreads(); /* The counts are whole. */
+    }
+
+    /* A key that has from k to ROOM of the block's below it. Every thread finds the same. */
+    __device__ Key find_end() const
+    {
+        Key prefix = 0;
+        int32_t below = 0;
+        for (int shift = 8 * sizeof(Bits) + COL_BITS - DIGIT_BITS;; shift -= DIGIT_BITS) {
+            count_digits(prefix, shift);
+            int digit = 0;
+            while (below + room.counts[digit] < k)
+                below += room.counts[digit++];
+            prefix = prefix * DIGITS + digit;
+            if (shift == 0 || below + room.counts[digit] <= ROOM)
+                return (prefix + 1) << shift;
+        }
+    }
+
+    /* A bitonic sort, of the next power of two. */
+    __device__ void sort(int32_t count) const
+    {
+        Key *const keys = room.newcomers;
+        int32_t padded = 1;
+        while (padded < count)
+            padded *= 2;
+        for (int32_t i = count + threadIdx.x; i < padded; i += THREADS)
+            keys[i] = NO_KEY;
+        for (int32_t run = 2; run <= padded; run *= 2) {
+            for (int32_t gap = run / 2; gap > 0; gap /= 2) {
+                __syncthreads(); /* Each pair is of keys that other threads have just moved. */
+                for (int32_t pair = threadIdx.x; pair < padded / 2; pair += THREADS) {
+                    const int32_t i = 2 * pair - (pair & (gap - 1));
+                    const Key low = keys[i], high = keys[i + gap];
+                    if ((low > high) == !(i & run))
+                        keys[i] = high, keys[i + gap] = low;
+                }
+            }
+        }
+        __syncthreads(); /* Every thread searches all of them. */
+    }
+
+    /* How many of a sorted list's `length` come first. */
+    template <typename Test> __device__ static int32_t count_first(int32_t length, Test comes_first)
+    {
+        int32_t low = 0, high = length;
+        while (low < high) {
+            const int32_t middle = (low + high) / 2;
+            if (comes_first(middle))
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return low;
+    }
+
+    __device__ ranked rank_kept(int32_t i, int32_t count) const
+    {
+        if (i >= kept)
+            return {0, 0, k};
+        const Key key = key_of(value(i));
+        return {value(i), id(i),
+                i + count_first(count, [&](int32_t j) { return room.newcomers[j] < key; })};
+    }
+
+    __device__ ranked rank_newcomer(int32_t i, int32_t count) const
+    {
+        if (i >= count)
+            return {0, 0, k};
+        const Key key = room.newcomers[i];
+        const int32_t col = int32_t(key) & ((1 << COL_BITS) - 1);
+        return {score(col), all.first_id + col,
+                i + count_first(kept, [&](int32_t j) { return key_of(value(j)) <= key; })};
+    }
+
+    __device__ void merge(int32_t count) const
+    {
+        ranked own[2 * EACH];
+#pragma unroll
+        for (int i = 0; i < EACH; i++) {
+            own[2 * i] = rank_kept(i * THREADS + threadIdx.x, count);
+            own[2 * i + 1] = rank_newcomer(i * THREADS + threadIdx.x, count);
+        }
+        __syncthreads(); /* Every thread has read what the others now write over. */
+#pragma unroll
+        for (const ranked &each : own) {
+            if (each.place < k)
+                value(each.place) = each.value, id(each.place) = each.id;
+            if (each.place == k - 1 && all.sieve.bars)
+                reinterpret_cast<Bits *>(all.sieve.bars)[row] = each.value;
+        }
+    }
+
+    __device__ void run() const
+    {
+        const Key end = kept ? key_of(value(kept - 1)) : NO_KEY;
+        int32_t count = collect(end);
+        if (count > ROOM)
+            count = collect(guess_end(end));
+        if (count > ROOM)
+            count = collect(find_end());
+        if (count == 0)
+            return;
+        sort(count);
+        merge(count);
+    }
+};
+
+template <typename Bits, typename Key>
+__global__ __launch_bounds__(THREADS, 1) void select_best(const pass all)
+{
+    __shared__ typename selection<Bits, Key>::shared room;
+    const int32_t k = int32_t(all.to.cols);
+    grid_wait();
+    selection<Bits, Key>{all, room, blockIdx.x, k, all.first_id ? k : 0}.run();
+}
+
+void (*const select_f32)(pass) = select_best<uint32_t, uint64_t>;
+void (*const select_f64)(pass) = select_best<uint64_t, unsigned __int128>;
+
+} // namespace
+
+int select_load(void)
+{
+    const cudaError_t result = kernel_load(select_f32);
+    return result ? result : kernel_load(select_f64);
+}
+
+int select_start(helper_stream on, const pass *pass)
+{
+    return kernel_start(pass->to.type == ELEMENT_F64 ? select_f64 : select_f32,
+                        {unsigned(pass->to.rows), THREADS, 0, 1, on.early}, on.stream, *pass);
+}

@@ -1,0 +1,168 @@
+/* The gather, gate and combine of pass.h. A block takes strips of the output's rows, and each of
+ * its threads a few columns of a strip, whose loads are in flight together. */
+#include <algorithm>
+
+#include "kernels/common/kernel/epilogue.cuh"
+#include "kernels/common/kernel/pass.cuh"
+
+namespace
+{
+
+constexpr int THREADS = 256;
+constexpr int EACH = 4, SLOTS = 4;
+constexpr int64_t STRIP_COLS = THREADS * EACH;
+constexpr int64_t MOST_BLOCKS = 8192;
+
+__host__ __device__ int64_t strips_across(const matrix &to)
+{
+    return (to.cols + STRIP_COLS - 1) / STRIP_COLS;
+}
+
+/* A thread's part of a strip. */
+struct share {
+    int64_t row, col, end_col;
+
+    /* Calls use(i, column) for each of its columns. */
+    template <typename Use> __device__ __forceinline__ void for_each(Use use) const
+    {
+        epilogue::for_each<EACH>([&](int i) {
+            if (col + i * THREADS < end_col)
+                use(i, col + i * THREADS);
+        });
+    }
+};
+
+template <typename Use> __device__ __forceinline__ void for_each_share(const matrix &to, Use use)
+{
+    const int64_t across = strips_across(to);
+    grid_wait();
+    for (int64_t strip = blockIdx.x; strip < to.rows * across; strip += gridDim.x)
+        use(share{strip / across, strip % across * STRIP_COLS + threadIdx.x, to.cols});
+}
+
+__device__ __forceinline__ float load_real(const matrix &from, int64_t row, int64_t col)
+{
+    return from.type == ELEMENT_BF16  ? float(element_at<__nv_bfloat16>(from, row, col))
+           : from.type == ELEMENT_F16 ? float(element_at<__half>(from, row, col))
+           : from.type == ELEMENT_F64 ? float(element_at<double>(from, row, col))
+                                      : element_at<float>(from, row, col);
+}
+
+__device__ __forceinline__ void store(const matrix &to, const share &at, const float (&v)[EACH])
+{
+    at.for_each([&](int i, int64_t col) {
+        if (to.type == ELEMENT_BF16)
+            element_at<__nv_bfloat16>(to, at.row, col) = __nv_bfloat16(v[i]);
+        else if (to.type == ELEMENT_F16)
+            element_at<__half>(to, at.row, col) = __half(v[i]);
+        else
+            element_at<float>(to, at.row, col) = v[i];
+    });
+}
+
+/* Its matrices count words, not elements. */
+template <typename Word> __global__ void gather(const pass pass)
+{
+    for_each_share(pass.to, [&](const share &at) {
+        const int64_t row = index_at(pass.indices, at.row, 0);
+        Word words[EACH] = {};
+        if (row >= 0 && row < pass.from.rows)
+            at.for_each(
+                [&](int i, int64_t col) { words[i] = element_at<Word>(pass.from, row, col); });
+        at.for_each([&](int i, int64_t col) { element_at<Word>(pass.to, at.row, col) = words[i]; });
+    });
+}
+
+__global__ void apply_gate(const pass pass)
+{
+    for_each_share(pass.to, [&](const share &at) {
+        float v[EACH] = {}, up[EACH] = {};
+        at.for_each([&](int i, int64_t col) {
+            v[i] = element_at<float>(pass.from, at.row, col);
+            up[i] = element_at<float>(pass.factors, at.row, col);
+        });
+        epilogue::open_gate(pass.activation, pass.limit, v);
+        epilogue::pass_gate(pass.limit, pass.offset, up, v);
+        store(pass.to, at, v);
+    });
+}
+
+/* Adds SLOTS slots from `first`. All their loads are in flight together, since a few tokens leave
+ * the GPU nothing else to do meanwhile. */
+__device__ __forceinline__ void add_slots(const pass &pass, const share &at, int64_t first,
+                                          float (&v)[EACH])
+{
+    int32_t rows[SLOTS];
+    float factors[SLOTS], results[SLOTS][EACH] = {};
+    epilogue::for_each<SLOTS>([&](int slot) {
+        const bool exists = first + slot < pass.indices.cols;
+        rows[slot] = exists ? int32_t(index_at(pass.indices, at.row, first + slot)) : -1;
+        factors[slot] = exists ? load_real(pass.factors, at.row, first + slot) : 0;
+    });
+    epilogue::for_each<SLOTS>([&](int slot) {
+        at.for_each([&](int i, int64_t col) {
+            if (rows[slot] >= 0)
+                results[slot][i] = element_at<float>(pass.from, rows[slot], col);
+        });
+    });
+    epilogue::for_each<SLOTS * EACH>([&](int i) {
+        if (rows[i / EACH] >= 0)
+            v[i % EACH] = __fmaf_rn(factors[i / EACH], results[i / EACH][i % EACH], v[i % EACH]);
+    });
+}
+
+__global__ void combine(const pass pass)
+{
+    for_each_share(pass.to, [&](const share &at) {
+        float v[EACH] = {};
+        for (int64_t first = 0; first < pass.indices.cols; first += SLOTS)
+            add_slots(pass, at, first, v);
+        store(pass.to, at, v);
+    });
+}
+
+using kernel = void (*)(pass);
+
+/* By the logarithm of a word's size. */
+constexpr kernel gathers[] = {gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>,
+                              gather<uint4>};
+
+bool has_wide_words(const matrix &rows, int64_t per_word)
+{
+    return rows.col_stride == 1 && rows.cols % per_word == 0 && rows.row_stride % per_word == 0 &&
+           reinterpret_cast<uintptr_t>(rows.data) % sizeof(uint4) == 0;
+}
+
+/* Makes the pass count the widest words that it can. */
+kernel choose_gather(pass &pass)
+{
+    const size_t size = element_size(pass.to.type);
+    const int64_t per_word = sizeof(uint4) / size;
+    if (!has_wide_words(pass.to, per_word) || !has_wide_words(pass.from, per_word))
+        return gathers[__builtin_ctzll(size)];
+    for (matrix *rows : {&pass.to, &pass.from}) {
+        rows->cols /= per_word;
+        rows->row_stride /= per_word;
+    }
+    return gather<uint4>;
+}
+
+} // namespace
+
+int strips_load(void)
+{
+    cudaError_t result = kernel_load(apply_gate);
+    for (const kernel each : gathers)
+        result = result ? result : kernel_load(each);
+    return result ? result : kernel_load(combine);
+}
+
+int strips_start(helper_stream on, const pass *given)
+{
+    pass pass = *given;
+    const kernel chosen = pass.kind == PASS_GATHER ? choose_gather(pass)
+                          : pass.kind == PASS_GATE ? apply_gate
+                                                   : combine;
+    const unsigned blocks = unsigned(std::min(pass.to.rows * strips_across(pass.to), MOST_BLOCKS));
+    return kernel_start(chosen, {blocks, THREADS, 0, 1, on.early}, on.stream, pass);
+}

@@ -1,3 +1,0 @@
-#include "kernels/sm90/kernel.cuh"
-
-void (*sm90_bf16_kernel)(sm90_launch) = sm90::product<sm90::bf16_input>;

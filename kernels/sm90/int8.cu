@@ -1,3 +1,0 @@
-#include "kernels/sm90/kernel.cuh"
-
-void (*sm90_int8_kernel)(sm90_launch) = sm90::product<sm90::int8_input>;
