@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "proto/host.h"
+#include "proto/base/host.h"
 
-/* A batch can be seen to end just before the thread has counted it as started: one more for each.
+/* A launch can be seen to end just before the thread has counted it as started: one more for each.
  */
 enum {
     QUEUE_LENGTH = LANE_COUNT * (LANE_DEPTH + 1)
@@ -25,16 +25,16 @@ struct launcher {
 
     struct {
         enum lane lane;
-        const struct batch *batch;
+        const struct launch *launch;
     } queue[QUEUE_LENGTH];
     _Atomic uint64_t queued, started;
     atomic_bool failed;
     struct error failure;
 };
 
-static void start(struct launcher *launcher, enum lane lane, const struct batch *batch)
+static void start(struct launcher *launcher, enum lane lane, const struct launch *launch)
 {
-    if (!launcher->failed && launcher->start(launcher->context, lane, batch, &launcher->failure))
+    if (!launcher->failed && launcher->start(launcher->context, lane, launch, &launcher->failure))
         launcher->failed = true;
 }
 
@@ -47,7 +47,7 @@ static void serve_until_quiet(struct launcher *launcher)
             continue;
         }
         start(launcher, launcher->queue[next % QUEUE_LENGTH].lane,
-              launcher->queue[next % QUEUE_LENGTH].batch);
+              launcher->queue[next % QUEUE_LENGTH].launch);
         launcher->started = next + 1;
         end_ns = host_now_ns() + launcher->linger_ns;
     }
@@ -71,12 +71,12 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct launcher *launcher_create(launcher_start start_batch, void *context, uint64_t linger_ns)
+struct launcher *launcher_create(launcher_start start_launch, void *context, uint64_t linger_ns)
 {
     struct launcher *launcher = malloc(sizeof *launcher);
     if (!launcher)
         return NULL;
-    *launcher = (struct launcher){.start = start_batch,
+    *launcher = (struct launcher){.start = start_launch,
                                   .context = context,
                                   .linger_ns = linger_ns,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -105,26 +105,26 @@ void launcher_destroy(struct launcher *launcher)
     free(launcher);
 }
 
-static bool hand_over(struct launcher *launcher, enum lane lane, const struct batch *batch)
+static bool hand_over(struct launcher *launcher, enum lane lane, const struct launch *launch)
 {
     pthread_mutex_lock(&launcher->lock);
     const bool awake = launcher->awake;
     if (awake) {
         launcher->queue[launcher->queued % QUEUE_LENGTH].lane = lane;
-        launcher->queue[launcher->queued % QUEUE_LENGTH].batch = batch;
+        launcher->queue[launcher->queued % QUEUE_LENGTH].launch = launch;
         launcher->queued++;
     }
     pthread_mutex_unlock(&launcher->lock);
     return awake;
 }
 
-void launcher_submit(struct launcher *launcher, enum lane lane, const struct batch *batch)
+void launcher_submit(struct launcher *launcher, enum lane lane, const struct launch *launch)
 {
     const uint64_t before_ns = launcher->submitted_ns;
     launcher->submitted_ns = host_now_ns();
-    if (hand_over(launcher, lane, batch))
+    if (hand_over(launcher, lane, launch))
         return;
-    start(launcher, lane, batch);
+    start(launcher, lane, launch);
     if (launcher->submitted_ns - before_ns < launcher->linger_ns)
         raise_flag(launcher, &launcher->awake);
 }

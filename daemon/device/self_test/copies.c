@@ -73,7 +73,7 @@ static struct matrix draw_layout(struct rig *rig, uint64_t *state, const struct 
     return matrix;
 }
 
-/* Runs of one shape are what a batch mostly holds. */
+/* Runs of one shape are what a stage mostly holds. */
 static void draw_list(struct rig *rig, uint64_t seed, struct copy *copies, int count, int side)
 {
     const bool alike = seed / COPY_LIST_LENGTHS % 3 == 2;
@@ -100,11 +100,11 @@ static enum status run_list(struct rig *rig, enum route route, const struct copy
         routed[i] =
             (struct copy){rig_view(rig, to, &copies[i].to), rig_view(rig, from, &copies[i].from)};
     }
-    const struct batch batch = route == ROUTE_SCATTER
-                                   ? (struct batch){.copies_out = routed, .copy_out_count = count}
-                                   : (struct batch){.copies_in = routed, .copy_in_count = count};
+    const struct stage stage = route == ROUTE_SCATTER
+                                   ? (struct stage){.copies_out = routed, .copy_out_count = count}
+                                   : (struct stage){.copies_in = routed, .copy_in_count = count};
     memcpy(rig->after, rig->before, rig->used_bytes);
-    if (rig_upload(rig, error) || rig_run(rig, routes[route].lane, &batch, error))
+    if (rig_upload(rig, error) || rig_run(rig, routes[route].lane, &stage, error))
         return error->status;
     return routes[route].to_host ? STATUS_OK : rig_download(rig, error);
 }
@@ -141,7 +141,7 @@ enum status copies_check(struct rig *rig, enum route route, unsigned seed, struc
         const struct matrix from = rig_view(rig, rig->before, &copies[i].from);
         matrix_copy(&to, &from);
     }
-    /* The comparison follows the batch's end at once, to catch a flag that outruns the data. */
+    /* The comparison follows the stage's end at once, to catch a flag that outruns the data. */
     enum status status = run_list(rig, route, copies, count, error);
     const int64_t offset = status == STATUS_OK ? rig_difference(rig, rig->after, expected) : -1;
     if (offset >= 0)

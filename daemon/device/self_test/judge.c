@@ -5,11 +5,7 @@
 #include <string.h>
 
 #include "daemon/device/self_test/trial.h"
-#include "proto/number.h"
-
-enum {
-    SUM_COLS = (TRIAL_COL_PERIOD + 3) / 4 * 4 /* A fixed, round length lets a loop be vectorised. */
-};
+#include "proto/problem/number.h"
 
 /* The elements of D that share a weight and a range of k. */
 struct block {
@@ -28,7 +24,10 @@ struct judge {
     const struct trial *trial;
     struct problem inputs; /* In the `before` image. */
     struct matrix result;
+    const struct weight *weight; /* Or NULL. */
+    int64_t row_period, col_period;
     double *b_cols, *sums; /* One period of each. */
+    struct judge *gate;    /* Only for its sums, or NULL. */
     struct mismatches wrong;
 };
 
@@ -42,28 +41,50 @@ static int64_t least(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-static void add_multiple(double *restrict sums, double a, const double *restrict b)
+static void add_multiple(double *restrict sums, double a, const double *restrict b, int64_t count)
 {
-    for (int j = 0; j < SUM_COLS; j++)
-        sums[j] += a * b[j];
+    for (int64_t j = 0; j < count; j += 4) /* So that the loop is vectorised. */
+        for (int i = 0; i < 4; i++)
+            sums[j + i] += a * b[j + i];
+}
+
+static int64_t sum_cols(const struct judge *judge)
+{
+    return (judge->col_period + 3) / 4 * 4;
+}
+
+static double a_value(const struct problem *inputs, int64_t row, int64_t k)
+{
+    return value_at(&inputs->a, 0, inputs->gate.a_rows ? inputs->a.rows - 1 - row : row, k) *
+           (inputs->has_block_scales ? value_at(&inputs->scale_a, 0, row, k / SCALE_BLOCK) : 1);
+}
+
+static double b_value(const struct judge *judge, int64_t group, int64_t k, int64_t col)
+{
+    const struct problem *inputs = &judge->inputs;
+    struct matrix b = inputs->b;
+    if (judge->weight)
+        return weight_value(judge->weight, b.groups > 1 ? group : 0, k, col);
+    if (inputs->b_offsets)
+        b.group_stride = inputs->b_offsets[1]; /* A trial's weights are evenly spaced. */
+    return value_at(&b, group, k, col) *
+           (inputs->has_block_scales
+                ? value_at(&inputs->scale_b, group, k / SCALE_BLOCK, col / SCALE_BLOCK)
+                : 1);
 }
 
 static void sum_block(struct judge *judge, const struct block *block)
 {
-    const struct problem *inputs = &judge->inputs;
-    const int64_t cols = least(inputs->d.cols, TRIAL_COL_PERIOD), depth = block->depth;
-    struct matrix b = inputs->b;
-    if (inputs->b_offsets)
-        b.group_stride = inputs->b_offsets[1]; /* A trial's weights are evenly spaced. */
+    const int64_t cols = sum_cols(judge), depth = block->rows > 0 ? block->depth : 0;
     for (int64_t k = 0; k < depth; k++)
-        for (int64_t j = 0; j < cols; j++)
-            judge->b_cols[k * SUM_COLS + j] = value_at(&b, block->group, block->k_start + k, j);
-    for (int64_t i = 0; i < least(block->rows, judge->trial->row_period); i++) {
-        double *sums = &judge->sums[i * SUM_COLS];
-        memset(sums, 0, SUM_COLS * sizeof *sums);
+        for (int64_t j = 0; j < judge->col_period; j++)
+            judge->b_cols[k * cols + j] = b_value(judge, block->group, block->k_start + k, j);
+    for (int64_t i = 0; i < least(block->rows, judge->row_period); i++) {
+        double *sums = &judge->sums[i * cols];
+        memset(sums, 0, cols * sizeof *sums);
         for (int64_t k = 0; k < depth; k++)
-            add_multiple(sums, value_at(&inputs->a, 0, block->row + i, block->k_start + k),
-                         &judge->b_cols[k * SUM_COLS]);
+            add_multiple(sums, a_value(&judge->inputs, block->row + i, block->k_start + k),
+                         &judge->b_cols[k * cols], cols);
     }
 }
 
@@ -78,11 +99,14 @@ static double activate(enum activation activation, double v)
         return v / 2 * (1 + tanh(sqrt(2 / M_PI) * (v + 0.044715 * v * v * v)));
     case ACTIVATION_SILU:
         return v / (1 + exp(-v));
+    case ACTIVATION_QUICK_GELU:
+        return v / (1 + exp(-1.702 * v));
     default:
         return v;
     }
 }
 
+/* All but the activation. */
 static double finish(const struct problem *inputs, const struct block *block, int64_t row,
                      int64_t col, double sum)
 {
@@ -90,7 +114,7 @@ static double finish(const struct problem *inputs, const struct block *block, in
     if (block->depth > 0) {
         v = (inputs->carry.data ? sum + value_at(&inputs->carry, 0, row, col) : sum) *
             inputs->alpha;
-        if (inputs->scale_a.data)
+        if (inputs->scale_a.data && !inputs->has_block_scales)
             v *= value_at(&inputs->scale_a, 0, row, 0) *
                  value_at(&inputs->scale_b, block->group, 0, col);
     }
@@ -98,7 +122,21 @@ static double finish(const struct problem *inputs, const struct block *block, in
         v += inputs->beta * value_at(&inputs->c, block->d_group, row, col);
     if (inputs->bias.data)
         v += value_at(&inputs->bias, block->group, 0, col);
-    return activate(inputs->activation, v);
+    return v;
+}
+
+static double element_value(const struct judge *judge, const struct block *block, int64_t i,
+                            int64_t col)
+{
+    const int64_t at = i % judge->row_period * sum_cols(judge) + col % judge->col_period;
+    const double v = finish(&judge->inputs, block, block->row + i, col, judge->sums[at]);
+    if (!judge->gate)
+        return activate(judge->inputs.activation, v);
+    const double limit = judge->inputs.gate.limit;
+    const double gate =
+        finish(&judge->gate->inputs, block, block->row + i, col, judge->gate->sums[at]);
+    return activate(judge->inputs.activation, fmin(gate, limit)) *
+           (fmax(fmin(v, limit), -limit) + judge->inputs.gate.offset);
 }
 
 /* The relative step between neighbouring values. */
@@ -157,11 +195,11 @@ static void judge_block(struct judge *judge, const struct block *block)
 {
     const struct matrix *result = &judge->result;
     sum_block(judge, block);
+    if (judge->gate)
+        sum_block(judge->gate, block);
     for (int64_t i = 0, row = block->row; i < block->rows; i++, row++) {
-        const double *sums = &judge->sums[i % judge->trial->row_period * SUM_COLS];
         for (int64_t col = 0; col < result->cols; col++) {
-            const double sum = sums[col % TRIAL_COL_PERIOD];
-            const double exact = block->blank ? 0 : finish(&judge->inputs, block, row, col, sum);
+            const double exact = block->blank ? 0 : element_value(judge, block, i, col);
             const double got = value_at(result, block->d_group, row, col);
             const double wanted = got == exact ? exact : rounded(result->type, exact);
             if (got != wanted && !(isnan(got) && isnan(wanted)) &&
@@ -205,21 +243,44 @@ static enum status report(const struct judge *judge, int index, struct error *er
                    wrong->nans, wrong->low_row, wrong->high_row, wrong->low_col, wrong->high_col);
 }
 
+/* False without the memory. Its `sums` are to be freed. */
+static bool judge_init(struct judge *judge, const struct trial *trial, const struct rig *rig,
+                       const struct problem *problem, const struct weight *weight)
+{
+    const bool repeats = !problem->b_coding && !problem->has_block_scales;
+    *judge = (struct judge){
+        trial,
+        *problem,
+        .result = rig_view(rig, rig->after, &problem->d),
+        .weight = problem->b_coding ? weight : NULL,
+        .row_period = problem->has_block_scales ? problem->d.rows : trial->row_period,
+        .col_period = repeats ? least(problem->d.cols, TRIAL_COL_PERIOD) : problem->d.cols};
+    for (int operand = 0; operand < OPERAND_COUNT; operand++)
+        judge->inputs.operands[operand] = rig_view(rig, rig->before, &problem->operands[operand]);
+    judge->inputs.carry = rig_view(rig, rig->before, &problem->carry);
+    judge->sums = calloc((judge->row_period + problem->a.cols) * sum_cols(judge), sizeof(double));
+    if (judge->sums)
+        judge->b_cols = judge->sums + judge->row_period * sum_cols(judge);
+    return judge->sums;
+}
+
 static enum status judge_problem(const struct trial *trial, const struct rig *rig, int index,
                                  struct error *error)
 {
     const struct problem *problem = &trial->problems[index];
-    struct judge judge = {trial, *problem, .result = rig_view(rig, rig->after, &problem->d)};
-    for (int operand = 0; operand < OPERAND_COUNT; operand++)
-        judge.inputs.operands[operand] = rig_view(rig, rig->before, &problem->operands[operand]);
-    judge.inputs.carry = rig_view(rig, rig->before, &problem->carry);
-
-    judge.sums = calloc((trial->row_period + problem->a.cols) * SUM_COLS, sizeof(double));
-    if (!judge.sums)
-        return failure(error, STATUS_NO_MEMORY, "no memory for the reference");
-    judge.b_cols = judge.sums + trial->row_period * SUM_COLS;
-    judge_blocks(&judge);
+    struct judge judge, gate = {0};
+    bool has_memory = judge_init(&judge, trial, rig, problem, &trial->weights[index][0]);
+    if (has_memory && problem->gate.is_there) {
+        const struct problem other = problem_of_gate(problem);
+        has_memory = judge_init(&gate, trial, rig, &other, &trial->weights[index][1]);
+        judge.gate = &gate;
+    }
+    if (has_memory)
+        judge_blocks(&judge);
     free(judge.sums);
+    free(gate.sums);
+    if (!has_memory)
+        return failure(error, STATUS_NO_MEMORY, "no memory for the reference");
     return judge.wrong.count == 0 ? STATUS_OK : report(&judge, index, error);
 }
 

@@ -31,7 +31,7 @@ enum status rig_init(struct rig *rig, struct device *device, struct error *error
 static void release(struct rig *rig, enum memory kind, void *data, uint64_t size_bytes)
 {
     if (data && !rig->broken)
-        rig->device->ops->memory_destroy(rig->device, kind, data, size_bytes);
+        device_free_memory(rig->device, kind, data, size_bytes);
 }
 
 void rig_fini(struct rig *rig)
@@ -82,10 +82,11 @@ static enum status await(struct rig *rig, enum lane lane, struct error *error)
     }
 }
 
-enum status rig_run(struct rig *rig, enum lane lane, const struct batch *batch, struct error *error)
+enum status rig_run(struct rig *rig, enum lane lane, const struct stage *stage, struct error *error)
 {
+    const struct launch launch = {stage, 1, LAUNCH_ALONE};
     rig->started[lane]++;
-    rig->broken = rig->device->ops->submit(rig->device, lane, batch, error) != STATUS_OK ||
+    rig->broken = rig->device->ops->submit(rig->device, lane, &launch, error) != STATUS_OK ||
                   await(rig, lane, error) != STATUS_OK;
     return rig->broken ? error->status : STATUS_OK;
 }
@@ -97,7 +98,7 @@ static enum status move_image(struct rig *rig, enum lane lane, char *to, char *f
     struct copy copy = {bytes, bytes};
     copy.to.data = to;
     copy.from.data = from;
-    return rig_run(rig, lane, &(struct batch){.copies_in = &copy, .copy_in_count = 1}, error);
+    return rig_run(rig, lane, &(struct stage){.copies_in = &copy, .copy_in_count = 1}, error);
 }
 
 enum status rig_upload(struct rig *rig, struct error *error)

@@ -1,6 +1,6 @@
 /* What every check works with: a device, and an arena of its memory with two images on the host.
  *
- * A check lays its matrices out in `before`, uploads it, runs a batch, and downloads into `after`.
+ * A check lays its matrices out in `before`, uploads it, runs a launch, and downloads into `after`.
  * Every byte that belongs to no matrix is POISON, so a stray read spoils a result and a stray write
  * shows.
  */
@@ -24,7 +24,7 @@ struct rig {
     bool broken; /* The device has failed or hung, and must be left alone. */
 };
 
-/* `device` has had no batch yet, and outlives the rig. */
+/* `device` has had no launch yet, and outlives the rig. */
 enum status rig_init(struct rig *rig, struct device *device, struct error *error);
 void rig_fini(struct rig *rig);
 
@@ -39,7 +39,7 @@ void rig_place(struct rig *rig, struct matrix *matrix, size_t skew_bytes);
 struct matrix rig_view(const struct rig *rig, char *image, const struct matrix *matrix);
 
 /* Each waits for the device, and fails if it is lost or hangs. */
-enum status rig_run(struct rig *rig, enum lane lane, const struct batch *batch,
+enum status rig_run(struct rig *rig, enum lane lane, const struct stage *stage,
                     struct error *error);
 enum status rig_upload(struct rig *rig, struct error *error);
 enum status rig_download(struct rig *rig, struct error *error);

@@ -2,11 +2,20 @@
 #ifndef DAEMON_DEVICE_SELF_TEST_SCENARIO_H
 #define DAEMON_DEVICE_SELF_TEST_SCENARIO_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
+
+struct quantizing {
+    enum format format;
+    enum element data, scales;
+    int block_rows, block_cols; /* 0 for the whole length. */
+    bool has_zeros, has_g_idx, has_globals;
+};
 
 struct typing {
     enum element a, b, d;
     bool tf32;
+    const struct quantizing *quantizing; /* Of B, or NULL. */
+    enum element block_scales;           /* Of A; B's are f32. */
 };
 
 enum trait {
@@ -42,6 +51,16 @@ enum trait {
     EACH_LAYOUT = 1 << 20, /* Otherwise A and B get one of their four in turn. */
     EACH_OUTPUT = 1 << 21, /* Otherwise only the usual typing of each input type is tried. */
     QUICK = 1 << 22,
+
+    /* A quantised B is some of a larger weight, and mostly in whole chunks of codes. */
+    ODD_WINDOW = 1 << 23,
+    EVERY_OTHER_ROW = 1 << 24,
+    TRANSPOSED_WEIGHT = 1 << 25,
+    EACH_FORMAT = 1 << 26, /* Otherwise one is tried in turn. */
+    ONLY_FORMATS = 1 << 27,
+
+    GATED = 1 << 28,         /* For 16-bit inputs, where the device can. */
+    ROWS_REVERSED = 1 << 29, /* A list gives the gated product its rows of A, from the last up. */
 };
 
 enum {

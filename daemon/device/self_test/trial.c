@@ -1,8 +1,10 @@
 #include "daemon/device/self_test/trial.h"
 
+#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "proto/number.h"
+#include "proto/problem/number.h"
 
 enum {
     BYTE_CODES = 256
@@ -12,6 +14,7 @@ struct builder {
     struct rig *rig;
     struct scenario scenario;
     struct problem *problem;
+    struct weight *weight; /* The gate's is the next. */
     uint64_t seed;
     int64_t row_period;
 };
@@ -125,6 +128,30 @@ static struct matrix addend(const struct builder *builder, int operand, enum ele
     return *d;
 }
 
+/* Powers of two, so that small integers stay exact. */
+static struct matrix place_block_scales(const struct builder *builder, int operand,
+                                        enum element type, int64_t groups, int64_t rows,
+                                        int64_t cols)
+{
+    const struct matrix matrix = place(builder, type, groups, rows, cols);
+    const struct matrix view = rig_view(builder->rig, builder->rig->before, &matrix);
+    for (int64_t line = 0; line < groups * rows; line++)
+        for (int64_t j = 0; j < cols; j++)
+            number_store(type, element_of(&view, line / rows, line % rows, j),
+                         1.0 / (1 << scramble(scramble(builder->seed + operand, line), j) % 3));
+    return matrix;
+}
+
+static void add_block_scales(const struct builder *builder)
+{
+    struct problem *problem = builder->problem;
+    const int64_t depth = howmany(problem->a.cols, SCALE_BLOCK);
+    problem->scale_a = place_block_scales(
+        builder, OPERAND_SCALE_A, builder->scenario.typing.block_scales, 1, problem->d.rows, depth);
+    problem->scale_b = place_block_scales(builder, OPERAND_SCALE_B, ELEMENT_F32, problem->b.groups,
+                                          depth, howmany(problem->d.cols, SCALE_BLOCK));
+}
+
 static void add_epilogue(const struct builder *builder)
 {
     const struct scenario *scenario = &builder->scenario;
@@ -143,7 +170,9 @@ static void add_epilogue(const struct builder *builder)
         const enum element type = real && has(builder, F32_BIAS) ? ELEMENT_F32 : d_type;
         problem->bias = place_filled(builder, OPERAND_BIAS, type, groups, 1, scenario->n);
     }
-    if (has(builder, WITH_SCALES) && real && problem->a.data) {
+    if (problem->has_block_scales && problem->a.data) {
+        add_block_scales(builder);
+    } else if (has(builder, WITH_SCALES) && real && problem->a.data) {
         problem->scale_a = place_filled(builder, OPERAND_SCALE_A, ELEMENT_F32, 1, scenario->m, 1);
         problem->scale_b =
             place_filled(builder, OPERAND_SCALE_B, ELEMENT_F32, groups, 1, scenario->n);
@@ -206,6 +235,71 @@ static void reverse_weights(struct problem *problem, int64_t *offsets)
     problem->b_offsets = offsets;
 }
 
+static void add_b(const struct builder *builder)
+{
+    if (builder->scenario.typing.quantizing)
+        weight_init(builder->weight, builder->rig, &builder->scenario, builder->seed,
+                    builder->problem);
+    else
+        add_factor(builder, OPERAND_B, has(builder, B_COLUMNS));
+}
+
+static const int32_t *list_rows(const struct builder *builder)
+{
+    const int32_t count = builder->scenario.m;
+    const struct matrix list = place(builder, ELEMENT_INT32, 1, 1, count);
+    int32_t *rows = rig_view(builder->rig, builder->rig->before, &list).data;
+    for (int32_t i = 0; i < count; i++)
+        rows[i] = count - 1 - i;
+    return list.data;
+}
+
+static void add_gate(const struct builder *builder)
+{
+    const struct device *device = builder->rig->device;
+    struct problem *problem = builder->problem, other = *problem, gated = *problem;
+    struct builder second = *builder;
+    second.problem = &other;
+    second.weight++;
+    second.seed += SCENARIO_MOST_PROBLEMS;
+    add_b(&second);
+    add_epilogue(&second);
+
+    gated.alpha = 1;
+    gated.row_invariant = true;
+    gated.activation = builder->scenario.activation;
+    gated.gate = (struct gate){true,
+                               has(builder, NOISY) ? 7 : INFINITY,
+                               1,
+                               (char *)other.b.data - (char *)gated.b.data,
+                               (char *)other.bias.data - (char *)gated.bias.data,
+                               .b_coding = other.b_coding};
+    if (has(builder, ROWS_REVERSED))
+        gated.gate.a_rows = list_rows(builder);
+    if (device->ops->gates && device->ops->gates(device, &gated))
+        *problem = gated;
+}
+
+/* Of a list's weights, and of their gates. */
+static void list_weights(struct trial *trial)
+{
+    struct problem *problem = &trial->problems[0];
+    for (int i = 0; i <= problem->gate.is_there && problem->b_coding; i++)
+        weight_list(&trial->weights[0][i], trial->plane_offsets[i]);
+    if (problem->b_coding)
+        return;
+    reverse_weights(problem, trial->b_offsets[0]);
+    if (!problem->gate.is_there)
+        return;
+
+    /* The gates stay in order, so the two lists differ. */
+    const int64_t last = problem->b.groups - 1, stride = -problem->b_offsets[1];
+    problem->gate.b_shift_bytes -= last * stride * (int64_t)element_size(problem->b.type);
+    for (int64_t group = 0; group <= last; group++)
+        trial->b_offsets[1][group] = group * stride;
+    problem->gate.b_offsets = trial->b_offsets[1];
+}
+
 static void build(const struct builder *builder)
 {
     const struct scenario *scenario = &builder->scenario;
@@ -213,17 +307,22 @@ static void build(const struct builder *builder)
     const int64_t b_groups = scenario->ragged == RAGGED_M ? scenario->groups : 1;
     const int64_t d_groups = scenario->ragged == RAGGED_K ? scenario->groups : 1;
     struct problem *problem = builder->problem;
-    *problem = (struct problem){.alpha = 1, .ragged = scenario->ragged, .tf32 = typing->tf32};
+    *problem = (struct problem){.alpha = 1,
+                                .ragged = scenario->ragged,
+                                .tf32 = typing->tf32,
+                                .has_block_scales = typing->block_scales};
     problem->a =
         (struct matrix){.type = typing->a, .groups = 1, .rows = scenario->m, .cols = scenario->k};
     problem->b = (struct matrix){
         .type = typing->b, .groups = b_groups, .rows = scenario->k, .cols = scenario->n};
     problem->d = place(builder, typing->d, d_groups, scenario->m, scenario->n);
-    add_factor(builder, OPERAND_A, has(builder, A_COLUMNS));
-    add_factor(builder, OPERAND_B, has(builder, B_COLUMNS));
+    add_b(builder);
+    add_factor(builder, OPERAND_A, has(builder, A_COLUMNS) && !has(builder, GATED));
     add_epilogue(builder);
     if (scenario->ragged != RAGGED_NONE)
         add_sizes(builder);
+    if (has(builder, GATED))
+        add_gate(builder);
     const struct device *device = builder->rig->device;
     problem->summation = device->ops->summation(device, problem);
 }
@@ -236,16 +335,17 @@ void trial_init(struct trial *trial, struct rig *rig, const struct scenario *sce
     rig_clear(rig);
     for (int i = 0; i < trial->problem_count; i++)
         build(&(struct builder){rig, scenario_member(scenario, i), &trial->problems[i],
-                                scenario->traits & TWINS ? 0 : i, trial->row_period});
+                                trial->weights[i], scenario->traits & TWINS ? 0 : i,
+                                trial->row_period});
     if (scenario->traits & B_OFFSETS)
-        reverse_weights(&trial->problems[0], trial->b_offsets);
+        list_weights(trial);
 }
 
 enum status trial_run(struct trial *trial, struct rig *rig, struct error *error)
 {
-    const struct batch batch = {.problems = trial->problems, .problem_count = trial->problem_count};
+    const struct stage stage = {.problems = trial->problems, .problem_count = trial->problem_count};
     *rig->fault = (struct ragged_fault){0};
-    if (rig_upload(rig, error) || rig_run(rig, LANE_COMPUTE, &batch, error))
+    if (rig_upload(rig, error) || rig_run(rig, LANE_COMPUTE, &stage, error))
         return error->status;
     return rig_download(rig, error);
 }

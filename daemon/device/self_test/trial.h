@@ -2,13 +2,13 @@
  * them.
  *
  * Rows of A and columns of B repeat, with periods that divide no tile. So a large product has few
- * different sums and its reference is cheap, while a misplaced row or column still shows.
+ * different sums and its reference is cheap, while a misplaced row or column still shows. Scales
+ * and quantised weights do not repeat.
  */
 #ifndef DAEMON_DEVICE_SELF_TEST_TRIAL_H
 #define DAEMON_DEVICE_SELF_TEST_TRIAL_H
 
-#include "daemon/device/self_test/rig.h"
-#include "daemon/device/self_test/scenario.h"
+#include "daemon/device/self_test/weight.h"
 
 enum {
     TRIAL_ROW_PERIOD = 61,
@@ -19,7 +19,11 @@ struct trial {
     struct scenario scenario;
     struct problem problems[SCENARIO_MOST_PROBLEMS];
     int problem_count;
-    int64_t b_offsets[SCENARIO_MOST_GROUPS];
+
+    /* Of B, and of the gate. */
+    int64_t b_offsets[2][SCENARIO_SIZES];
+    struct weight weights[SCENARIO_MOST_PROBLEMS][2];
+    int64_t plane_offsets[2][PLANE_COUNT][SCENARIO_SIZES];
     int64_t row_period;
 };
 

@@ -1,4 +1,5 @@
-/* The cpu device's threads, which serve its three lanes in turn and sleep when there is no job. */
+/* The cpu device's threads, which serve its three lanes in turn and sleep when there is no chore.
+ */
 #ifndef DAEMON_DEVICE_CPU_POOL_H
 #define DAEMON_DEVICE_CPU_POOL_H
 
@@ -10,11 +11,11 @@ struct cpu_pool;
 enum status cpu_pool_create(const struct device_options *options, int thread_count,
                             struct cpu_pool **pool, struct error *error);
 
-/* Waits for the jobs that are running, and drops the rest. */
+/* Waits for the chores that are running, and drops the rest. */
 void cpu_pool_destroy(struct cpu_pool *pool);
 
 /* As in struct device_ops. */
-void cpu_pool_submit(struct cpu_pool *pool, enum lane lane, const struct batch *batch);
+void cpu_pool_submit(struct cpu_pool *pool, enum lane lane, const struct launch *launch);
 enum status cpu_pool_poll(struct cpu_pool *pool, enum lane lane, uint64_t *ended,
                           struct error *error);
 

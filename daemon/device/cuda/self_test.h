@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* Prints a table to `out`, in a few seconds. A mismatch is STATUS_DEVICE_LOST; no such GPU is
  * STATUS_NOT_FOUND. */

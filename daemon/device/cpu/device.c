@@ -10,12 +10,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "daemon/device/cpu_block.h"
-#include "daemon/device/cpu_pool.h"
-#include "proto/host.h"
-#include "proto/list.h"
+#include "daemon/device/cpu/block.h"
+#include "daemon/device/cpu/pool.h"
+#include "daemon/system/capacity.h"
+#include "proto/base/list.h"
 
 enum {
     MAX_THREADS = 64, /* OpenBLAS has a fixed number of buffers for its callers. */
@@ -24,6 +23,8 @@ enum {
 
     /* Rough speeds of one core. */
     F32_PRODUCTS_PER_NS = 32,
+    COPY_BYTES_PER_NS = 2,
+    DECODE_NS = 3,
     PROBLEM_NS = 2000
 };
 
@@ -58,8 +59,10 @@ static void cpu_destroy(struct device *device)
 static struct layout_rule cpu_layout(const struct device *device, const struct problem *problem,
                                      enum operand operand)
 {
-    (void)device, (void)problem, (void)operand;
-    return rule;
+    (void)device;
+    /* A group's rows may start anywhere, and a problem is cut between its groups. */
+    const bool rows_cut = operand == OPERAND_A && problem->ragged == RAGGED_M;
+    return (struct layout_rule){true, !rows_cut, rule.align_bytes};
 }
 
 static uint32_t cpu_summation(const struct device *device, const struct problem *problem)
@@ -80,29 +83,41 @@ static double work_ns(const struct problem *problem, int64_t rows, int64_t cols,
     const double products_per_ns = F32_PRODUCTS_PER_NS * (problem->a.type == ELEMENT_F64 ? 0.5 : 1);
     const double outputs = problem->ragged == RAGGED_K ? (double)problem->sizes.cols : 1;
     const int64_t weights = problem->ragged == RAGGED_M ? MIN(problem->sizes.cols, rows) : 0;
-    const double conversions = m * k * (double)count_blocks(cols) +
-                               n * k * (double)MAX(count_blocks(rows), weights) + m * n * outputs;
+    const int64_t b_ns = (problem->b_coding ? DECODE_NS : 1) * MAX(count_blocks(rows), weights);
+    const double conversions =
+        m * k * (double)count_blocks(cols) + n * k * (double)b_ns + m * n * outputs;
     return PROBLEM_NS + m * n * k / products_per_ns + conversions;
 }
 
 /* Slices fall on the edges of blocks, so they change no bit, and may follow the thread count. */
-static struct slice_shape cpu_slice(const struct device *device, const struct problem *problem)
+static struct slice_shape slice_dense(const struct problem *problem, int64_t threads)
 {
     const int64_t m = problem->d.rows, n = problem->d.cols, k = problem->a.cols;
-    struct slice_shape slice = {MIN(m, BLOCK_SIDE), MIN(n, BLOCK_SIDE), k};
-    if (problem->ragged == RAGGED_M) {
-        slice.rows = m;
-    } else if (problem->ragged == RAGGED_NONE && problem->a.data) {
+    struct slice_shape slice = {.rows = MIN(m, BLOCK_SIDE), .cols = MIN(n, BLOCK_SIDE), .depth = k};
+    if (problem->a.data) {
         const double steps = SLICE_NS / work_ns(problem, slice.rows, slice.cols, BLOCK_DEPTH);
         slice.depth = MIN(k, MIN((int64_t)(steps + 1) * BLOCK_DEPTH, MAX_SLICE_DEPTH));
     }
-
     const double each = SLICE_NS / work_ns(problem, slice.rows, slice.cols, slice.depth);
-    const int64_t threads = cpu_of(device)->thread_count;
-    const int64_t blocks =
-        MAX((int64_t)(each * (double)threads), howmany(threads, MAX(count_blocks(slice.rows), 1)));
+    const int64_t blocks = MAX((int64_t)(each * (double)threads), threads);
     slice.cols = MIN(n, blocks * BLOCK_SIDE);
     slice.rows = MIN(m, slice.rows * MAX(blocks / MAX(count_blocks(n), 1), 1));
+    return slice;
+}
+
+static struct slice_shape cpu_slice(const struct device *device, const struct problem *problem)
+{
+    const int64_t m = problem->d.rows, n = problem->d.cols, k = problem->a.cols;
+    const int64_t threads = cpu_of(device)->thread_count;
+    if (!problem->ragged)
+        return slice_dense(problem, threads);
+    struct problem group = *problem;
+    group.ragged = RAGGED_NONE;
+    const double block_ns = work_ns(&group, MIN(m, BLOCK_SIDE), MIN(n, BLOCK_SIDE), k);
+    if (MAX(work_ns(problem, m, n, k) / (double)threads, block_ns) <= 2 * SLICE_NS)
+        return (struct slice_shape){.rows = m, .cols = n, .depth = k};
+    struct slice_shape slice = slice_dense(&group, threads);
+    slice.by_groups = true;
     return slice;
 }
 
@@ -117,6 +132,12 @@ static void *cpu_memory_create(struct device *device, enum memory kind, uint64_t
     (void)device, (void)kind;
     void *data = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return data == MAP_FAILED ? NULL : data;
+}
+
+static void cpu_memory_trim(struct device *device, void *data, uint64_t size_bytes)
+{
+    (void)device;
+    madvise(data, size_bytes, MADV_DONTNEED);
 }
 
 static void cpu_memory_destroy(struct device *device, enum memory kind, void *data,
@@ -144,29 +165,32 @@ static bool cpu_write(struct device *device, void *to, const void *from, uint64_
     return true;
 }
 
-static bool obeys_rule(struct matrix matrix)
+static inline bool obeys_rule(struct matrix matrix)
 {
     return !matrix.data || layout_adopt(&rule, &matrix);
 }
 
-static enum status cpu_submit(struct device *device, enum lane lane, const struct batch *batch,
+static enum variant variant_of(const struct problem *problem)
+{
+    assert(obeys_rule(problem->a));
+    assert(problem->b_coding ||
+           obeys_rule(problem->b_offsets ? matrix_group(&problem->b, 0) : problem->b));
+    const enum element type = problem->a.type;
+    return type == ELEMENT_F64 ? VARIANT_F64 : type == ELEMENT_INT8 ? VARIANT_INT8 : VARIANT_F32;
+}
+
+static enum status cpu_submit(struct device *device, enum lane lane, const struct launch *launch,
                               struct error *error)
 {
     (void)error;
     struct cpu *cpu = cpu_of(device);
     bool used[VARIANT_COUNT] = {false};
-    for (size_t i = 0; i < batch->problem_count; i++) {
-        const struct problem *problem = &batch->problems[i];
-        assert(obeys_rule(problem->a) &&
-               obeys_rule(problem->b_offsets ? matrix_group(&problem->b, 0) : problem->b));
-        const enum element type = problem->a.type;
-        used[type == ELEMENT_F64    ? VARIANT_F64
-             : type == ELEMENT_INT8 ? VARIANT_INT8
-                                    : VARIANT_F32] = true;
-    }
+    for (size_t stage = 0; stage < launch->stage_count; stage++)
+        for (size_t i = 0; i < launch->stages[stage].problem_count; i++)
+            used[variant_of(&launch->stages[stage].problems[i])] = true;
     for (int variant = 0; variant < VARIANT_COUNT; variant++)
         cpu->launches[variant] += used[variant];
-    cpu_pool_submit(cpu->pool, lane, batch);
+    cpu_pool_submit(cpu->pool, lane, launch);
     return STATUS_OK;
 }
 
@@ -194,6 +218,7 @@ static const struct device_ops ops = {
     .slice = cpu_slice,
     .cost_ns = cpu_cost_ns,
     .memory_create = cpu_memory_create,
+    .memory_trim = cpu_memory_trim,
     .memory_destroy = cpu_memory_destroy,
     .pin = cpu_pin,
     .unpin = cpu_unpin,
@@ -214,8 +239,9 @@ enum status cpu_device_create(const struct device_options *options, struct devic
         return failure(error, STATUS_NO_MEMORY, "no memory for the cpu device");
 
     openblas_set_num_threads(1);
-    const int processors = host_processors();
-    cpu->thread_count = options->cpu_threads ? options->cpu_threads : MIN(processors, MAX_THREADS);
+    const struct capacity capacity = capacity_read("");
+    cpu->thread_count =
+        options->cpu_threads ? options->cpu_threads : MIN(capacity.processors, MAX_THREADS);
     const enum status status = cpu_pool_create(options, cpu->thread_count, &cpu->pool, error);
     if (status != STATUS_OK) {
         free(cpu);
@@ -226,9 +252,13 @@ enum status cpu_device_create(const struct device_options *options, struct devic
     cpu->device = (struct device){
         .ops = &ops,
         .name = "cpu",
-        .memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2,
+        .memory_bytes = capacity.memory_bytes / 2,
+        .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
         .workspace_bytes = cpu->thread_count * sizeof(struct block_scratch),
         .quantum_ns = SLICE_NS,
+        .bus_bytes_per_ns = COPY_BYTES_PER_NS,
+        .copy_bytes_per_ns = COPY_BYTES_PER_NS,
+        .is_host = true,
         .wakes = true,
     };
     snprintf(cpu->device.model, sizeof cpu->device.model, "OpenBLAS %s", openblas_get_corename());

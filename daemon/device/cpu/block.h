@@ -4,7 +4,7 @@
 
 #include <stdalign.h>
 
-#include "daemon/device/cpu_walk.h"
+#include "daemon/device/cpu/walk.h"
 
 /* One thread's room. OpenBLAS only ever sees these arrays, laid out in one way, so that its bits
  * cannot depend on the operands' strides or alignment. */

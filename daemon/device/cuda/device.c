@@ -1,16 +1,18 @@
 /* The cuda device. It keeps no state for a thread: each call makes its GPU current. */
-#include "daemon/device/cuda_device.h"
+#include "daemon/device/cuda/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/device/cuda_fault.h"
-#include "daemon/device/cuda_lane.h"
+#include "daemon/device/cuda/lane.h"
+#include "daemon/device/cuda/pager.h"
 #include "daemon/device/launcher.h"
-#include "proto/host.h"
+#include "daemon/system/capacity.h"
 
 enum {
     QUANTUM_NS = 300000,
+    BUS_BYTES_PER_NS = 40,
+    COPY_BYTES_PER_NS = 1000,
     LAUNCHER_LINGER_NS = 200000,
     LAUNCHER_PROCESSORS = 4,          /* With fewer, its polling would take one from the clients. */
     ALLOCATION_UNIT_BYTES = 256,      /* The copy kernel reads whole vectors. */
@@ -21,10 +23,10 @@ struct cuda_device {
     struct device base;
     int ordinal;
     struct cuda_lane lanes[LANE_COUNT];
-    struct kernels *kernels;
+    struct pager pager;
     struct launcher *launcher;
     enum device_fault fault;
-    uint64_t batches_until_fault;
+    uint64_t launches_until_fault;
     struct error loss; /* Why the device was lost, once it has been. */
 };
 
@@ -35,12 +37,12 @@ static struct cuda_device *cuda_of(const struct device *device)
 
 struct kernels *cuda_device_kernels(const struct device *device)
 {
-    return cuda_of(device)->kernels;
+    return cuda_of(device)->lanes[LANE_COMPUTE].tracks->kernels;
 }
 
 static const struct gpu_model *gpu_of(const struct device *device)
 {
-    return kernels_gpu(cuda_of(device)->kernels);
+    return kernels_gpu(cuda_device_kernels(device));
 }
 
 /* The runtime keeps a thread's last failure, and would report it again after a later launch. */
@@ -61,10 +63,6 @@ static void destroy(struct device *device)
     struct cuda_device *cuda = cuda_of(device);
     launcher_destroy(cuda->launcher);
     enter(device);
-    if (cuda->kernels) {
-        cudaStreamSynchronize(cuda->lanes[LANE_COMPUTE].stream);
-        kernels_destroy(cuda->kernels);
-    }
     for (int lane = 0; lane < LANE_COUNT; lane++)
         cuda_lane_fini(&cuda->lanes[lane]);
     free(cuda);
@@ -73,22 +71,27 @@ static void destroy(struct device *device)
 static struct layout_rule layout(const struct device *device, const struct problem *problem,
                                  enum operand operand)
 {
-    return plan_layout(gpu_of(device), problem, operand);
+    return planner_layout(gpu_of(device), problem, operand);
 }
 
 static uint32_t summation(const struct device *device, const struct problem *problem)
 {
-    return plan_summation(gpu_of(device), problem);
+    return planner_summation(gpu_of(device), problem);
 }
 
 static struct slice_shape slice(const struct device *device, const struct problem *problem)
 {
-    return plan_slice(gpu_of(device), problem);
+    return planner_slice(gpu_of(device), problem);
 }
 
 static uint64_t cost_ns(const struct device *device, const struct problem *problem)
 {
-    return plan_cost_ns(gpu_of(device), problem);
+    return planner_cost_ns(gpu_of(device), problem);
+}
+
+static bool gates(const struct device *device, const struct problem *problem)
+{
+    return planner_gates(gpu_of(device), problem);
 }
 
 static void *memory_create(struct device *device, enum memory kind, uint64_t size_bytes)
@@ -97,19 +100,27 @@ static void *memory_create(struct device *device, enum memory kind, uint64_t siz
         return NULL;
     const uint64_t last_byte = size_bytes > 0 ? size_bytes - 1 : 0;
     const uint64_t whole_bytes = (last_byte | (ALLOCATION_UNIT_BYTES - 1)) + 1;
+    if (kind == MEMORY_DEVICE)
+        return pager_create_range(&cuda_of(device)->pager, whole_bytes);
     void *data;
-    const cudaError_t result =
-        kind == MEMORY_DEVICE
-            ? cudaMalloc(&data, whole_bytes)
-            : cudaHostAlloc(&data, whole_bytes, cudaHostAllocPortable | cudaHostAllocMapped);
-    return succeeded(result) ? data : NULL;
+    const unsigned flags = cudaHostAllocPortable | cudaHostAllocMapped;
+    return succeeded(cudaHostAlloc(&data, whole_bytes, flags)) ? data : NULL;
+}
+
+static void memory_trim(struct device *device, void *data, uint64_t size_bytes)
+{
+    if (enter(device))
+        pager_trim(&cuda_of(device)->pager, data, size_bytes);
 }
 
 static void memory_destroy(struct device *device, enum memory kind, void *data, uint64_t size_bytes)
 {
-    (void)size_bytes;
-    if (enter(device))
-        succeeded(kind == MEMORY_DEVICE ? cudaFree(data) : cudaFreeHost(data));
+    if (!enter(device))
+        return;
+    if (kind == MEMORY_DEVICE)
+        pager_destroy_range(&cuda_of(device)->pager, data, size_bytes);
+    else
+        succeeded(cudaFreeHost(data));
 }
 
 static void unpin(struct device *device, void *data)
@@ -139,21 +150,21 @@ static bool write_memory(struct device *device, void *to, const void *from, uint
            succeeded(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
-/* A sticky error has stopped all work already. After any other, earlier batches must run out before
- * the core may give their memory back. */
+/* A sticky error has stopped all work already. After any other, earlier launches must run out
+ * before the core may give their memory back. */
 static enum status lose(struct cuda_device *cuda, struct error *error)
 {
     if (cuda->loss.status == STATUS_OK) {
         error_format(&cuda->loss, STATUS_DEVICE_LOST, "%s: %s", cuda->base.name, error->message);
         launcher_settle(cuda->launcher);
         for (int lane = 0; lane < LANE_COUNT; lane++)
-            cudaStreamSynchronize(cuda->lanes[lane].stream);
+            cuda_lane_settle(&cuda->lanes[lane]);
     }
     *error = cuda->loss;
     return STATUS_DEVICE_LOST;
 }
 
-static enum status start(void *context, enum lane index, const struct batch *batch,
+static enum status start(void *context, enum lane index, const struct launch *launch,
                          struct error *error)
 {
     struct cuda_device *cuda = context;
@@ -161,12 +172,10 @@ static enum status start(void *context, enum lane index, const struct batch *bat
     if (cuda_status(cudaSetDevice(cuda->ordinal), "use the GPU", error))
         return error->status;
     if (index != LANE_COMPUTE)
-        return cuda_lane_transfer(lane, batch, error);
-    if (cuda->fault != DEVICE_FAULT_NONE && batch->problem_count > 0 &&
-        cuda->batches_until_fault-- == 0 &&
-        cuda_status(cuda_fault_launch(lane->stream, cuda->fault), "inject a fault", error))
-        return error->status;
-    return cuda_lane_compute(lane, cuda->kernels, batch, error);
+        return cuda_lane_transfer(lane, launch, error);
+    const bool strikes = cuda->fault != DEVICE_FAULT_NONE && launch_has_problems(launch) &&
+                         cuda->launches_until_fault-- == 0;
+    return cuda_lane_compute(lane, launch, strikes ? cuda->fault : DEVICE_FAULT_NONE, error);
 }
 
 static enum status poll_lane(struct device *device, enum lane lane, uint64_t *ended,
@@ -181,26 +190,28 @@ static enum status poll_lane(struct device *device, enum lane lane, uint64_t *en
     return lost ? lose(cuda, error) : STATUS_OK;
 }
 
-/* A batch that cannot be started shows at the next poll. */
-static enum status submit(struct device *device, enum lane lane, const struct batch *batch,
+/* A launch that cannot be started shows at the next poll. */
+static enum status submit(struct device *device, enum lane lane, const struct launch *launch,
                           struct error *error)
 {
     struct cuda_device *cuda = cuda_of(device);
     if (cuda->loss.status)
         return lose(cuda, error);
     cuda->lanes[lane].submitted++;
-    launcher_submit(cuda->launcher, lane, batch);
+    launcher_submit(cuda->launcher, lane, launch);
     return STATUS_OK;
 }
 
 static bool variant(const struct device *device, int index, const char **name, uint64_t *launches)
 {
-    const struct kernels *kernels = cuda_of(device)->kernels;
+    const struct track *tracks = cuda_of(device)->lanes[LANE_COMPUTE].tracks;
     for (int candidate = 0; candidate < kernels_variant_count(); candidate++) {
-        if (!kernels_variant_usable(kernels, candidate) || index-- != 0)
+        if (!kernels_variant_usable(tracks->kernels, candidate) || index-- != 0)
             continue;
         *name = kernels_variant_name(candidate);
-        *launches = kernels_variant_launches(kernels, candidate);
+        *launches = 0;
+        for (int i = 0; i < COMPUTE_TRACKS; i++)
+            *launches += kernels_variant_grids(tracks[i].kernels, candidate);
         return true;
     }
     return false;
@@ -212,7 +223,9 @@ static const struct device_ops cuda_ops = {
     .summation = summation,
     .slice = slice,
     .cost_ns = cost_ns,
+    .gates = gates,
     .memory_create = memory_create,
+    .memory_trim = memory_trim,
     .memory_destroy = memory_destroy,
     .pin = pin,
     .unpin = unpin,
@@ -224,20 +237,22 @@ static const struct device_ops cuda_ops = {
 
 static enum status acquire(struct cuda_device *cuda, bool portable, struct error *error)
 {
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        if (cuda_lane_init(&cuda->lanes[lane], lane == LANE_COMPUTE, error) != STATUS_OK)
-            return error->status;
     const struct kernels_options options = {.portable = portable};
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        if (cuda_lane_init(&cuda->lanes[lane], lane == LANE_COMPUTE ? &options : NULL, error))
+            return error->status;
     size_t free_bytes, total_bytes;
-    if (kernels_create(cuda->lanes[LANE_COMPUTE].stream, &options, &cuda->kernels, error) ||
+    if (pager_init(&cuda->pager, cuda->ordinal, error) ||
         cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), "query the GPU's memory", error))
         return error->status;
-    const uint64_t linger_ns = host_processors() >= LAUNCHER_PROCESSORS ? LAUNCHER_LINGER_NS : 0;
+    const uint64_t linger_ns =
+        capacity_read("").processors >= LAUNCHER_PROCESSORS ? LAUNCHER_LINGER_NS : 0;
     if (!(cuda->launcher = launcher_create(start, cuda, linger_ns)))
         return failure(error, STATUS_NO_MEMORY, "cannot start a thread for %s", cuda->base.name);
     cuda->base.memory_bytes =
         free_bytes > DRIVER_RESERVE_BYTES ? free_bytes - DRIVER_RESERVE_BYTES : 0;
-    cuda->base.workspace_bytes = kernels_workspace_bytes(cuda->kernels);
+    cuda->base.workspace_bytes =
+        COMPUTE_TRACKS * kernels_workspace_bytes(cuda_device_kernels(&cuda->base));
     return STATUS_OK;
 }
 
@@ -251,10 +266,16 @@ enum status cuda_device_create(int ordinal, const struct device_options *options
     if (!cuda)
         return failure(error, STATUS_NO_MEMORY, "no memory for cuda:%d", ordinal);
     *cuda = (struct cuda_device){
-        .base = {.ops = &cuda_ops, .quantum_ns = QUANTUM_NS, .stacks = true},
+        .base = {.ops = &cuda_ops,
+                 .page_bytes = PAGER_PAGE_BYTES,
+                 .quantum_ns = QUANTUM_NS,
+                 .bus_bytes_per_ns = BUS_BYTES_PER_NS,
+                 .copy_bytes_per_ns = COPY_BYTES_PER_NS,
+                 .stacks = true,
+                 .sifts = true},
         .ordinal = ordinal,
         .fault = options->fault,
-        .batches_until_fault = options->fault_after,
+        .launches_until_fault = options->fault_after,
     };
     snprintf(cuda->base.name, sizeof cuda->base.name, "cuda:%hu", (unsigned short)ordinal);
     snprintf(cuda->base.model, sizeof cuda->base.model, "%.*s", (int)sizeof cuda->base.model - 1,

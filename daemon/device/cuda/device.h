@@ -5,7 +5,7 @@
 #include "daemon/device/device.h"
 #include "kernels/kernels.h"
 
-/* Those of its compute lane. */
+/* Those that take its launches, as long as none overlaps another. */
 struct kernels *cuda_device_kernels(const struct device *device);
 
 #endif

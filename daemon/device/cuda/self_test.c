@@ -1,9 +1,9 @@
-#include "daemon/device/cuda_self_test.h"
+#include "daemon/device/cuda/self_test.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/device/cuda_device.h"
+#include "daemon/device/cuda/device.h"
 #include "daemon/device/self_test/copies.h"
 #include "daemon/device/self_test/trial.h"
 
@@ -130,11 +130,11 @@ static enum status judge(struct session *session, int variant, struct error *err
 static enum status try_variant(struct session *session, int variant, struct error *error)
 {
     kernels_force_variant(session->kernels, variant);
-    const uint64_t launches =
-        variant == PLANNER ? 0 : kernels_variant_launches(session->kernels, variant);
+    const uint64_t grids =
+        variant == PLANNER ? 0 : kernels_variant_grids(session->kernels, variant);
     if (trial_run(&session->trial, &session->rig, error) != STATUS_OK)
         return error->status;
-    if (variant != PLANNER && kernels_variant_launches(session->kernels, variant) == launches)
+    if (variant != PLANNER && kernels_variant_grids(session->kernels, variant) == grids)
         return failure(error, STATUS_DEVICE_LOST, "the variant was forced, but did not run");
     return judge(session, variant, error);
 }
@@ -197,7 +197,7 @@ static void check_device(struct session *session, bool portable)
 }
 
 /* A device that has hung cannot be destroyed without hanging too, so it is abandoned. */
-static enum status run_pass(struct session *session, int ordinal, bool portable, bool *hopper,
+static enum status run_pass(struct session *session, int ordinal, bool portable, bool *native,
                             struct error *error)
 {
     struct device *device;
@@ -205,7 +205,7 @@ static enum status run_pass(struct session *session, int ordinal, bool portable,
     if (cuda_device_create(ordinal, &options, &device, error) != STATUS_OK)
         return error->status;
     session->kernels = cuda_device_kernels(device);
-    *hopper = kernels_gpu(session->kernels)->hopper;
+    *native = kernels_gpu(session->kernels)->families != FAMILY_BIT(FAMILY_PORTABLE);
     memset(session->tallies, 0, (kernels_variant_count() + 1) * sizeof *session->tallies);
     const enum status status = rig_init(&session->rig, device, error);
     if (status == STATUS_OK) {
@@ -222,11 +222,11 @@ static enum status run_pass(struct session *session, int ordinal, bool portable,
 static enum status run_passes(struct session *session, int ordinal, struct error *error)
 {
     const struct self_test_options *options = session->options;
-    bool hopper = false;
-    if (run_pass(session, ordinal, false, &hopper, error) != STATUS_OK)
+    bool native = false;
+    if (run_pass(session, ordinal, false, &native, error) != STATUS_OK)
         return error->status;
-    if (!options->skip_portable && (hopper || options->skip_native) &&
-        run_pass(session, ordinal, true, &hopper, error) != STATUS_OK)
+    if (!options->skip_portable && (native || options->skip_native) &&
+        run_pass(session, ordinal, true, &native, error) != STATUS_OK)
         return error->status;
     if (session->total.failures > 0)
         return failure(error, STATUS_DEVICE_LOST, "cuda:%d failed %d of the self-test's %d cases",

@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* `action` completes "cannot ...". */
 static inline enum status cuda_status(cudaError_t result, const char *action, struct error *error)
@@ -17,8 +17,7 @@ static inline enum status cuda_status(cudaError_t result, const char *action, st
                    cudaGetErrorName(result));
 }
 
-/* Makes the GPU current, and fills `properties`. STATUS_NOT_FOUND when there is no such GPU or it
- * is too old. */
+/* Makes the GPU current, and fills `properties`. It fails as cuda_device_model does. */
 enum status cuda_gpu_select(int ordinal, struct cudaDeviceProp *properties, struct error *error);
 
 #endif

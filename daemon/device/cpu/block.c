@@ -1,14 +1,19 @@
-#include "daemon/device/cpu_block.h"
+#include "daemon/device/cpu/block.h"
 
 #include <assert.h>
 #include <cblas.h>
 #include <math.h>
 #include <sys/param.h>
 
-#include "proto/number.h"
+#include "daemon/device/cpu/activation.h"
+#include "daemon/device/cpu/decode.h"
+#include "proto/problem/number.h"
 
 static_assert(BLOCK_DEPTH * 128 * 128 <= 1 << 24, "f32 must sum one step of int8 exactly");
 static_assert(BLOCK_DEPTH >= BLOCK_SIDE, "the epilogue loads its operands where A was");
+static_assert(BLOCK_DEPTH <= (int)DECODE_MOST_COLS, "a step of B is decoded at once");
+static_assert(BLOCK_SIDE % SCALE_BLOCK == 0 && BLOCK_DEPTH % SCALE_BLOCK == 0,
+              "a block starts where a scale's does");
 
 static struct matrix lay_out(const struct matrix *shape, enum element type, void *room)
 {
@@ -31,27 +36,55 @@ static size_t count_of(const struct matrix *matrix)
     return (size_t)(matrix->rows * matrix->cols);
 }
 
-static void add_step(const struct problem *block, int64_t start, const struct matrix *sums,
+/* B is packed along k, as weights are usually stored. */
+static const void *pack_b(const struct problem *block, int64_t start, int k, enum element type,
+                          struct block_scratch *scratch)
+{
+    struct matrix step = matrix_window(&block->b, start, 0, k, block->b.cols);
+    if (block->b_coding)
+        step = decode_block(block->b_coding, &step, scratch->values);
+    const struct matrix transposed = matrix_transposed(&step);
+    return pack(&transposed, type, scratch->b).data;
+}
+
+static float load_scale(const struct matrix *scales, int64_t row, int64_t col)
+{
+    return (float)number_load(scales->type, matrix_window(scales, row, col, 1, 1).data);
+}
+
+static void add_scaled(const struct problem *block, int64_t index, const float *step, float *sums)
+{
+    const int64_t n = block->d.cols;
+    for (int64_t col = 0; col < n; col += SCALE_BLOCK) {
+        const float scale_b = load_scale(&block->scale_b, index, col / SCALE_BLOCK);
+        for (int64_t i = 0; i < block->d.rows; i++) {
+            const float scale = load_scale(&block->scale_a, i, index) * scale_b;
+            for (int64_t j = col; j < MIN(col + SCALE_BLOCK, n); j++)
+                sums[i * n + j] = fmaf(step[i * n + j], scale, sums[i * n + j]);
+        }
+    }
+}
+
+static void add_step(const struct problem *block, int64_t start, int k, const struct matrix *sums,
                      struct block_scratch *scratch)
 {
     const int m = (int)sums->rows, n = (int)sums->cols;
-    const int k = (int)MIN(BLOCK_DEPTH, block->a.cols - start);
     const enum element type = sums->type == ELEMENT_F64 ? ELEMENT_F64 : ELEMENT_F32;
-
-    /* B is packed along k, as weights are usually stored. */
-    const struct matrix b_transposed = matrix_transposed(&block->b);
     const struct matrix a_step = matrix_window(&block->a, 0, start, m, k);
-    const struct matrix b_step = matrix_window(&b_transposed, 0, start, n, k);
-    const void *a = pack(&a_step, type, scratch->a).data, *b = pack(&b_step, type, scratch->b).data;
+    const void *a = pack(&a_step, type, scratch->a).data,
+               *b = pack_b(block, start, k, type, scratch);
+    float *step = (void *)scratch->values;
 
     if (sums->type == ELEMENT_F64) {
         cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 1, sums->data,
                     n);
+    } else if (block->has_block_scales) {
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 0, step, n);
+        add_scaled(block, start / SCALE_BLOCK, step, sums->data);
     } else if (sums->type == ELEMENT_F32) {
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 1, sums->data,
                     n);
     } else {
-        float *step = (void *)scratch->values;
         uint32_t *totals = sums->data;
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, m, n, k, 1, a, k, b, k, 0, step, n);
         for (int i = 0; i < m * n; i++)
@@ -64,10 +97,11 @@ static void add_step(const struct problem *block, int64_t start, const struct ma
 static struct matrix sum_over_k(const struct problem *block, struct block_scratch *scratch)
 {
     const struct matrix sums = lay_out(&block->d, element_sum_type(block->a.type), scratch->sums);
+    const int depth = block->has_block_scales ? SCALE_BLOCK : BLOCK_DEPTH;
     matrix_copy(&sums, &block->carry);
     if (block->a.data)
-        for (int64_t start = 0; start < block->a.cols; start += BLOCK_DEPTH)
-            add_step(block, start, &sums, scratch);
+        for (int64_t start = 0; start < block->a.cols; start += depth)
+            add_step(block, start, (int)MIN(depth, block->a.cols - start), &sums, scratch);
     return sums;
 }
 
@@ -115,23 +149,6 @@ static void multiply_add(const struct epilogue *epilogue, double factor,
                                      : fma(factor, terms[i], values[i]);
 }
 
-/* Both forms of gelu avoid 1 + erf and 1 + tanh, which cancel for negative v. */
-static double activate(enum activation activation, double v)
-{
-    switch (activation) {
-    case ACTIVATION_RELU:
-        return v < 0 ? 0 : v;
-    case ACTIVATION_GELU:
-        return 0.5 * v * erfc(-v * M_SQRT1_2);
-    case ACTIVATION_GELU_TANH:
-        return v / (1 + exp(-M_2_SQRTPI * M_SQRT2 * v * (1 + 0.044715 * v * v)));
-    case ACTIVATION_SILU:
-        return v / (1 + exp(-v));
-    default:
-        return v;
-    }
-}
-
 static struct matrix finish_reals(const struct problem *block, const struct matrix *sums,
                                   struct block_scratch *scratch)
 {
@@ -145,6 +162,8 @@ static struct matrix finish_reals(const struct problem *block, const struct matr
         const double alpha = rounded(&epilogue, block->alpha);
         for (size_t i = 0; i < epilogue.count; i++)
             v[i] = rounded(&epilogue, rounded(&epilogue, v[i]) * alpha);
+    }
+    if (block->a.data && !block->has_block_scales) {
         multiply(&epilogue, &block->scale_a);
         multiply(&epilogue, &block->scale_b);
     }
@@ -152,15 +171,8 @@ static struct matrix finish_reals(const struct problem *block, const struct matr
     multiply_add(&epilogue, 1, &block->bias);
     if (block->activation != ACTIVATION_NONE)
         for (size_t i = 0; i < epilogue.count; i++)
-            v[i] = activate(block->activation, v[i]);
+            v[i] = activation_apply(block->activation, v[i]);
     return epilogue.single ? pack(&values, ELEMENT_F32, scratch->sums) : values;
-}
-
-static bool sums_are_final(const struct problem *block)
-{
-    return block->a.type != ELEMENT_INT8 && block->alpha == 1 && !block->scale_a.data &&
-           !block->scale_b.data && !block->c.data && !block->bias.data &&
-           block->activation == ACTIVATION_NONE;
 }
 
 void block_run(const struct problem *block, struct block_scratch *scratch)
@@ -169,7 +181,7 @@ void block_run(const struct problem *block, struct block_scratch *scratch)
     if (block->d.type == ELEMENT_INT32) {
         add_integers(&result, &block->c, scratch->a);
         add_integers(&result, &block->bias, scratch->a);
-    } else if (!sums_are_final(block)) {
+    } else if (block->a.type == ELEMENT_INT8 || !problem_is_plain(block)) {
         result = finish_reals(block, &result, scratch);
     }
     number_convert_matrix(&block->d, &result);

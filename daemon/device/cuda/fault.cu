@@ -1,7 +1,7 @@
 #include <cuda/std/chrono>
 
 extern "C" {
-#include "daemon/device/cuda_fault.h"
+#include "daemon/device/cuda/fault.h"
 }
 
 static __global__ void strike(device_fault fault)
@@ -17,5 +17,6 @@ static __global__ void strike(device_fault fault)
 cudaError_t cuda_fault_launch(cudaStream_t stream, device_fault fault)
 {
     void *arguments[] = {&fault};
-    return cudaLaunchKernel(strike, dim3(1), dim3(1), arguments, 0, stream);
+    return cudaLaunchKernel(reinterpret_cast<const void *>(strike), dim3(1), dim3(1), arguments, 0,
+                            stream);
 }

@@ -1,4 +1,4 @@
-/* Cuts a batch into jobs for the cpu device's threads. */
+/* Cuts a stage into chores for the cpu device's threads. */
 #ifndef DAEMON_DEVICE_CPU_WALK_H
 #define DAEMON_DEVICE_CPU_WALK_H
 
@@ -14,33 +14,39 @@ enum {
 enum phase {
     PHASE_COPIES_IN,
     PHASE_PROBLEMS,
+    PHASE_PASSES,
     PHASE_COPIES_OUT,
     PHASE_COUNT
 };
 
-/* A part of a copy, or a block of a problem as a dense problem of its own. The block's bias and
- * scales have D's shape. */
-struct job {
-    bool is_copy;
+/* A part of a copy or a pass, or a block of a problem as a dense problem of its own. The block's
+ * bias has D's shape, and so have scales that are in its epilogue. */
+struct chore {
+    enum {
+        CHORE_BLOCK,
+        CHORE_COPY,
+        CHORE_PASS
+    } kind;
     union {
-        struct copy copy;
         struct problem block;
+        struct copy copy;
+        struct pass pass;
     };
 };
 
-/* A place in one phase of a batch. Start it with the first two members, and the rest zero. */
+/* A place in one phase of a stage. Start it with the first two members, and the rest zero. */
 struct walk {
-    const struct batch *batch;
+    const struct stage *stage;
     enum phase phase;
     size_t entry;
     int64_t group, position; /* The next group, and where it starts in the ragged dimension. */
-    struct job whole;        /* The current group... */
-    int64_t row, col;        /* ...and the corner of its next job. */
-    bool open;               /* Whether that group has jobs left. */
+    struct chore whole;      /* The current group... */
+    int64_t row, col;        /* ...and the corner of its next chore. */
+    bool open;               /* Whether that group has chores left. */
 };
 
 /* False at the end of the phase. It reads group sizes, once each, and reports bad ones, so the
  * phase before must have ended. */
-bool walk_next(struct walk *walk, struct job *job);
+bool walk_next(struct walk *walk, struct chore *chore);
 
 #endif

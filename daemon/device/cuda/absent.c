@@ -1,5 +1,5 @@
 /* Stands in for the cuda device in a build without nvcc. */
-#include "daemon/device/cuda_self_test.h"
+#include "daemon/device/cuda/self_test.h"
 #include "daemon/device/device.h"
 
 static enum status refuse(struct error *error)
@@ -10,6 +10,13 @@ static enum status refuse(struct error *error)
 enum status cuda_device_count(int *count, struct error *error)
 {
     *count = 0;
+    return refuse(error);
+}
+
+enum status cuda_device_model(int ordinal, char model[DEVICE_MODEL_BYTES], struct error *error)
+{
+    (void)ordinal;
+    model[0] = '\0';
     return refuse(error);
 }
 
