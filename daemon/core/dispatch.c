@@ -1,12 +1,16 @@
-#include "daemon/core/dispatch.h"
-
+/* The way into the core for a request. */
 #include <inttypes.h>
 
-#include "daemon/core/commit.h"
-#include "daemon/core/lookup.h"
-#include "daemon/core/product.h"
-#include "daemon/core/region.h"
-#include "daemon/core/transfer.h"
+#include "daemon/core/run/submit.h"
+#include "daemon/core/session/intake.h"
+#include "daemon/core/session/kept.h"
+#include "daemon/core/session/ration.h"
+#include "daemon/core/session/region_job.h"
+#include "daemon/core/sets/commit.h"
+#include "daemon/core/sets/loading.h"
+#include "daemon/core/sets/lookup.h"
+#include "daemon/core/sets/warming.h"
+#include "daemon/core/state.h"
 
 static void serve_open_job(struct session *session, const struct request *request)
 {
@@ -21,7 +25,7 @@ static void serve_open_job(struct session *session, const struct request *reques
             job_fail(job, request->refusal);
         else if (request->kind == REQUEST_CANCEL)
             job_fail(job, &cancelled);
-        else if (!job_receive(job, request->payload, request->payload_bytes))
+        else if (!intake_receive(job, request->payload, request->payload_bytes))
             session_end(session, STATUS_INVALID,
                         "request %" PRIu64 " sent more than its credit of %" PRIu64 " bytes",
                         job->id, job->credit_bytes);
@@ -57,76 +61,75 @@ static enum status check_request(const struct session *session, const struct req
                                  struct error *error)
 {
     const enum request_kind kind = request->kind;
-    const bool is_work = kind != REQUEST_PING && kind != REQUEST_STATS && kind != REQUEST_CLOSE;
-    const bool takes_input =
-        kind == REQUEST_PROBLEM || kind == REQUEST_TENSOR_WRITE || kind == REQUEST_SET_PUT;
+    const bool is_work = kind != REQUEST_PING && kind != REQUEST_STATS && kind != REQUEST_CLOSE &&
+                         kind != REQUEST_SESSION_LIST && kind != REQUEST_SESSION_END;
+    const bool takes_input = kind == REQUEST_COMPUTE || kind == REQUEST_TENSOR_WRITE ||
+                             kind == REQUEST_SET_PUT || kind == REQUEST_SET_APPEND;
     if (request->refusal)
         return (*error = *request->refusal).status;
-    if (is_work && session->core->draining)
+    if (is_work && client_of(session)->core->draining)
         return failure(error, STATUS_DISCONNECTED, "the daemon is shutting down");
     if (request->input_bytes > (takes_input ? (uint64_t)LIMIT_SPAN : 0))
         return failure(error, STATUS_INVALID,
                        "the request cannot take an input of %" PRIu64 " bytes",
                        request->input_bytes);
+    return is_work ? ration_check_request(session, request, error) : STATUS_OK;
+}
+
+static enum status serve_control(struct session *session, const struct request *request,
+                                 struct error *error)
+{
+    struct job *job = job_create(session, request, NULL, sizeof *job, error);
+    if (!job)
+        return error->status;
+    job->result.of_sessions = request->kind == REQUEST_SESSION_LIST;
+    job->result.with_stats = request->kind == REQUEST_STATS || job->result.of_sessions;
+    if (request->kind == REQUEST_SESSION_END)
+        session_end_other(session, request->session, &job->error);
+    if (request->kind == REQUEST_CLOSE)
+        handles_remove(session, request->handle, &job->error);
+    job_end(job);
     return STATUS_OK;
 }
 
-static void serve_control(struct session *session, const struct request *request)
-{
-    struct job *job = job_create(session, request, NULL, sizeof *job);
-    if (!job)
-        return;
-    job->result.with_stats = request->kind == REQUEST_STATS;
-    if (request->kind == REQUEST_CLOSE) {
-        if (handles_find(&session->handles, request->handle))
-            handles_remove(&session->handles, request->handle);
-        else
-            error_format(&job->error, STATUS_NOT_FOUND, "this session has no handle %" PRIu64,
-                         request->handle);
-    }
-    job_end(job);
-}
-
-static void refuse(struct session *session, const struct request *request,
-                   const struct error *error)
-{
-    struct view target = {0};
-    if (request->kind == REQUEST_PROBLEM)
-        target = request->problem.views[OPERAND_D];
-    if (request->kind == REQUEST_TENSOR_WRITE)
-        target = transfer_target(&request->transfer);
-    task_refuse(session, request, &target, error);
-}
-
 /* Each fills `error`, and makes no job, when it refuses the request. */
-static enum status serve(struct session *session, const struct request *request,
-                         struct error *error)
+static enum status serve(struct client *client, const struct request *request, struct error *error)
 {
+    struct session *session = &client->session;
+    struct sets *sets = &client->core->sets;
     switch (request->kind) {
-    case REQUEST_PROBLEM:
-        return product_submit(session, request, error);
+    case REQUEST_COMPUTE:
+        return submit_compute(&client->flow, request, error);
+    case REQUEST_KEEP:
+        return kept_submit(session, request, error);
     case REQUEST_REGION_CREATE:
-        return region_create(session, request, error);
+        return region_job_submit(session, request, error);
     case REQUEST_TENSOR_CREATE:
-        return transfer_create(session, request, error);
+        return submit_tensor_create(&client->flow, request, error);
     case REQUEST_TENSOR_WRITE:
     case REQUEST_TENSOR_READ:
-        return transfer_submit(session, request, error);
+        return submit_transfer(&client->flow, request, error);
     case REQUEST_SET_PUT:
-        return commit_put(session, request, error);
+    case REQUEST_SET_APPEND:
     case REQUEST_SET_REMOVE:
-        return commit_remove(session, request, error);
+        return commit_submit(sets, session, request, error);
+    case REQUEST_SET_LOAD:
+    case REQUEST_SET_UNLOAD:
+        return loading_submit(sets, session, request, error);
+    case REQUEST_SET_WARM:
+        return warming_submit(sets, session, request, error);
     case REQUEST_SET_OPEN:
-        return lookup_open(session, request, error);
+        return lookup_open(sets, session, request, error);
+    case REQUEST_SET_TENSORS:
+        return lookup_tensors(session, request, error);
     case REQUEST_SET_LIST:
-        return lookup_list(session, request, error);
+        return lookup_list(sets, session, request, error);
     default:
-        serve_control(session, request);
-        return STATUS_OK;
+        return serve_control(session, request, error);
     }
 }
 
-void dispatch_request(struct session *session, const struct request *request)
+void core_dispatch(struct session *session, const struct request *request)
 {
     struct error error;
     if (session->ending.status)
@@ -141,6 +144,8 @@ void dispatch_request(struct session *session, const struct request *request)
         return;
     }
     session->last_id = request->id;
-    if (check_request(session, request, &error) || serve(session, request, &error))
-        refuse(session, request, &error);
+    struct client *client = client_of(session);
+    if ((check_request(session, request, &error) || serve(client, request, &error)) &&
+        !submit_refusal(&client->flow, request, &error))
+        session_end(session, STATUS_NO_MEMORY, "the daemon has no memory for another request");
 }

@@ -2,8 +2,8 @@
 #ifndef DAEMON_CORE_REQUEST_H
 #define DAEMON_CORE_REQUEST_H
 
-#include "kernels/problem.h"
-#include "proto/checkpoint.h"
+#include "proto/problem/checkpoint.h"
+#include "proto/problem/problem.h"
 
 enum priority {
     PRIORITY_NORMAL,
@@ -23,22 +23,51 @@ struct place {
     uint64_t offset_bytes;
 };
 
-/* `matrix.data` is NULL. */
+/* `matrix.data` is NULL. A list of matrices may stand in for one that is not given. */
 struct view {
     bool given;
+    bool is_kept; /* Until kept_expand, it is only a handle to a description. */
+    uint32_t listed_count;
+    const struct view *list;
+    const struct quantized *quantized; /* Where not NULL, it stands in for the place. */
     struct matrix matrix;
     struct place place;
 };
 
-struct problem_request {
-    struct view views[OPERAND_COUNT];
-    const struct view *b_list;
-    size_t b_count;
-    double alpha, beta;
-    enum activation activation;
-    enum ragged ragged;
-    bool tf32;
+struct quantized {
+    struct coding_terms terms;
+    struct view planes[PLANE_COUNT];
 };
+
+enum plan_kind {
+    PLAN_PRODUCT,
+    PLAN_MLP,
+    PLAN_MOE,
+    PLAN_TAKE,
+    PLAN_TOPK,
+    PLAN_COPY, /* Of A to D, one of which is on the device. */
+    PLAN_FILL, /* Of each view, with zeros. */
+    PLAN_KIND_COUNT
+};
+
+/* All that a request to compute says beside its views. It has no padding. */
+struct terms {
+    double alpha, beta;
+    double limit, up_offset;
+    uint16_t kind;
+    uint8_t smallest_first, has_block_scales;
+    uint8_t activation, ragged, tf32, row_invariant;
+};
+
+struct compute_request {
+    struct terms terms;
+    enum operand first;    /* The operand of views[0]. The others follow as in the table. */
+    uint32_t listed_count; /* In all its lists, and for its quantised weights. */
+    bool has_kept;
+    struct view views[MOST_OPERANDS];
+};
+
+#define compute_view(compute, operand) (&(compute)->views[(operand) - (compute)->first])
 
 struct transfer_request {
     struct place tensor, host;
@@ -51,9 +80,16 @@ struct text {
 };
 
 struct set_request {
-    struct text name, version;
-    struct checkpoint *content; /* A put may take it over, leaving it zeroed. It has no data yet. */
+    struct text name, version, path;
+    struct checkpoint *content; /* With no data. A put or an append may take it, zeroing it. */
     bool publish, if_absent;
+};
+
+/* Some tensors of an open set: `count` from the place's member on, or else the one of a name. */
+struct page_request {
+    struct place set;
+    uint32_t count;
+    struct text name;
 };
 
 enum request_kind {
@@ -63,15 +99,23 @@ enum request_kind {
     REQUEST_PING,
     REQUEST_STATS,
     REQUEST_CLOSE,
-    REQUEST_PROBLEM,
+    REQUEST_COMPUTE,
+    REQUEST_KEEP,
     REQUEST_REGION_CREATE,
     REQUEST_TENSOR_CREATE,
     REQUEST_TENSOR_WRITE,
     REQUEST_TENSOR_READ,
     REQUEST_SET_PUT,
+    REQUEST_SET_APPEND,
     REQUEST_SET_OPEN,
+    REQUEST_SET_TENSORS,
     REQUEST_SET_LIST,
     REQUEST_SET_REMOVE,
+    REQUEST_SET_LOAD,
+    REQUEST_SET_UNLOAD,
+    REQUEST_SET_WARM,
+    REQUEST_SESSION_LIST,
+    REQUEST_SESSION_END,
 };
 
 /* What it points to need last only as long as the call that takes it. */
@@ -86,12 +130,14 @@ struct request {
     uint32_t deadline_ms;
     const struct error *refusal; /* Why the decoder refused it, or NULL. */
     union {
-        struct problem_request problem;
+        struct compute_request compute;
         struct transfer_request transfer;
         struct set_request set;
+        struct page_request page;
         struct shape shape;
         uint64_t size_bytes;
         uint64_t handle;
+        uint64_t session;
     };
 };
 
@@ -101,8 +147,9 @@ struct result {
     int fd; /* A region's memfd, to be sent ahead of the reply; or -1. */
     struct set **sets;
     size_t set_count;
-    bool with_tensors;
+    uint32_t first_member, member_count; /* The tensors to describe, of each set. */
     bool with_stats;
+    bool of_sessions; /* Those stats are the list of sessions. */
 };
 
 struct reply {

@@ -1,14 +1,14 @@
 #include "daemon/core/settings.h"
 
-#include <unistd.h>
-
-void settings_init(struct settings *settings)
+void settings_init(struct settings *settings, uint64_t memory_bytes)
 {
-    const uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     *settings = (struct settings){
         .defaults = {.share = 1, .sessions = LIMIT_SESSIONS},
         .device_bytes = UNLIMITED,
-        .host_bytes = host_bytes / 4 * 3,
+        .host_bytes = memory_bytes / 4 * 3,
+        .footprint_bytes = memory_bytes / 4 * 3,
+        .bookkeeping_bytes = memory_bytes / 16,
+        .regions = 48 << 10,
         .sessions = LIMIT_SESSIONS,
         .lease_ms = 30000,
         .stall_ms = 30000,

@@ -3,15 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/core/unit.h"
-
-void histogram_add(struct histogram *histogram, uint64_t value)
-{
-    const int bucket = value > 1 ? 64 - __builtin_clzll(value - 1) : 0;
-    histogram->buckets[bucket < HISTOGRAM_BUCKETS ? bucket : HISTOGRAM_BUCKETS - 1]++;
-    histogram->count++;
-    histogram->sum += value;
-}
+#include "daemon/core/state.h"
 
 static void add_tenant(struct tenant_stats *total, const struct tenant_stats *tenant)
 {
@@ -19,6 +11,7 @@ static void add_tenant(struct tenant_stats *total, const struct tenant_stats *te
     total->open_requests += tenant->open_requests;
     total->problems += tenant->problems;
     total->flops += tenant->flops;
+    total->moved_bytes += tenant->moved_bytes;
     total->device_ns += tenant->device_ns;
     for (int resource = 0; resource < RESOURCE_COUNT; resource++)
         total->used_bytes[resource] += tenant->used_bytes[resource];
@@ -30,36 +23,58 @@ static void add_tenant(struct tenant_stats *total, const struct tenant_stats *te
     total->queue_wait_us.sum += tenant->queue_wait_us.sum;
 }
 
-static struct device_stats stats_of(const struct unit *unit)
+static bool may_see(const struct identity *viewer, const struct tenant *tenant)
 {
-    struct device_stats stats = unit->stats;
-    for (int kind = 0; kind < MEMORY_COUNT; kind++) {
-        const struct heap *heap = &unit->heaps[kind];
-        stats.pool_bytes[kind] = heap->pool.size_bytes;
-        stats.pool_used_bytes[kind] = heap->pool.used_bytes - heap->kept->size_bytes;
-        stats.allocations += heap->allocations;
-    }
-    return stats;
+    return !viewer || viewer->admin || strcmp(viewer->tenant, tenant->stats.name) == 0;
+}
+
+static struct session_stats describe_session(const struct session *session)
+{
+    const struct flow *flow = &client_of(session)->flow;
+    return (struct session_stats){.number = session->number,
+                                  .tenant = session->identity.tenant,
+                                  .origin = session->origin,
+                                  .device = session->vault->index,
+                                  .open_requests = session->job_count,
+                                  .handles = session->handles.table.count,
+                                  .tensor_bytes = session->handles.held_bytes[BUFFER_TENSOR],
+                                  .region_bytes = session->handles.held_bytes[BUFFER_REGION],
+                                  .flight_bytes = flow->passing_bytes,
+                                  .device_ns = flow->device_ns > 0 ? (uint64_t)flow->device_ns : 0};
+}
+
+struct session_stats *core_list_sessions(const struct core *core, const struct identity *viewer,
+                                         size_t *count)
+{
+    struct session_stats *sessions = calloc(core->sessions.count + 1, sizeof *sessions);
+    *count = 0;
+    list_for_each(struct session, session, &core->sessions.open, in_all)
+        if (sessions && may_see(viewer, session->tenant))
+            sessions[(*count)++] = describe_session(session);
+    return sessions;
 }
 
 bool core_stats(const struct core *core, const struct identity *viewer, struct stats *stats)
 {
-    *stats = (struct stats){.uptime_ms = (core->host.now_ns(core->host.context) - core->start_ns) /
-                                         NS_PER_MS,
-                            .sets = core->catalog.count,
+    const uint64_t now_ns = core->host.hooks.now_ns(core->host.hooks.context);
+    *stats = (struct stats){.uptime_ms =
+                                (now_ns + host_paused_ns(&core->host) - core->start_ns) / NS_PER_MS,
+                            .sets = core->sets.catalog.count,
                             .draining = core->draining,
-                            .device_count = core->unit_count};
-    for (size_t i = 0; i < core->unit_count; i++)
-        stats->devices[i] = stats_of(&core->units[i]);
+                            .device_count = core->board_count};
+    for (size_t i = 0; i < core->board_count; i++) {
+        stats->devices[i] = core->boards[i].stats;
+        vault_count(&core->boards[i].vault, &stats->devices[i]);
+    }
 
     size_t count = 0;
-    list_for_each(struct tenant, tenant, &core->tenants, link)
+    list_for_each(struct tenant, tenant, &core->ledger.tenants, link)
         count++;
     if (!(stats->tenants = calloc(count + 1, sizeof *stats->tenants)))
         return false;
-    list_for_each(struct tenant, tenant, &core->tenants, link) {
+    list_for_each(struct tenant, tenant, &core->ledger.tenants, link) {
         add_tenant(&stats->total, &tenant->stats);
-        if (!viewer || viewer->admin || strcmp(viewer->tenant, tenant->stats.name) == 0)
+        if (may_see(viewer, tenant))
             stats->tenants[stats->tenant_count++] = tenant->stats;
     }
     return true;
