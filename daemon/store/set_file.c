@@ -1,133 +1,145 @@
 #include "daemon/store/set_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#define XXH_STATIC_LINKING_ONLY /* For a state on the stack. */
-#include <xxhash.h>
-
-#define FORMAT "1"
-#define KEY_FORMAT "gemmd.format"
-#define KEY_NAME "gemmd.name"
-#define KEY_PUBLISHED "gemmd.published"
-#define KEY_CHECKSUM "gemmd.checksum"
-
-enum {
-    SHOWN_NAME_BYTES = 48
-};
-
-/* The metadata's values. */
-struct label {
-    char name[sizeof(struct set_name)];
-    const char *published;
-    char checksum[33];
-};
-
-void set_file_name(const struct set_name *name, char file_name[NAME_MAX + 1])
+void set_file_count_surplus(struct set_file *file, uint64_t size_bytes)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.";
-    char shown[SHOWN_NAME_BYTES + 1] = "";
-    for (size_t i = 0; i < SHOWN_NAME_BYTES && name->set[i]; i++)
-        shown[i] = *(strchr(plain, name->set[i]) ? &name->set[i] : "_");
-    const uint64_t hash = XXH3_64bits(name->set, strlen(name->set));
-    snprintf(file_name, NAME_MAX + 1, "%s@%s-%016" PRIx64 SET_FILE_SUFFIX, name->tenant, shown,
-             hash);
+    file->store->surplus_bytes += size_bytes - file->surplus_bytes;
+    file->surplus_bytes = size_bytes;
 }
 
-static void hash_text(XXH3_state_t *state, const char *text)
+void set_file_discard(struct set_file *draft)
 {
-    XXH3_128bits_update(state, text, strlen(text) + 1);
+    if (!draft->output)
+        return;
+    file_set_alias(&draft->file, NULL);
+    output_discard(draft->output);
+    free(draft->output);
+    draft->output = NULL;
+    set_file_count_surplus(draft, 0);
+    directory_settle(draft->store, &draft->reserved_bytes, 0, 0);
 }
 
-static void hash_array(XXH3_state_t *state, const struct array *array, const unsigned char *data)
+static void destroy(struct source *source)
 {
-    const int64_t rank = array->shape.rank;
-    hash_text(state, array->name);
-    hash_text(state, safetensors_type_name(array->shape.type));
-    XXH3_128bits_update(state, &rank, sizeof rank);
-    XXH3_128bits_update(state, array->shape.sides, rank * sizeof *array->shape.sides);
-    XXH3_128bits_update(state, data + array->offset_bytes, array->size_bytes);
+    set_file_discard(set_file_of(source));
+    set_file_count_surplus(set_file_of(source), 0);
+    file_destroy(source);
 }
 
-static struct label label_of(const struct set_name *name, bool published,
-                             const struct checkpoint *content)
+struct set_file *set_file_create(struct store *store, const char *path, int fd,
+                                 struct content *content)
 {
-    struct label label = {.published = published ? "true" : "false"};
-    snprintf(label.name, sizeof label.name, "%s/%s", name->tenant, name->set);
-    XXH3_state_t state;
-    XXH3_128bits_reset(&state);
-    hash_text(&state, FORMAT);
-    hash_text(&state, label.name);
-    hash_text(&state, label.published);
-    for (size_t i = 0; i < content->count; i++)
-        hash_array(&state, &content->arrays[i], content->data);
-    const XXH128_hash_t hash = XXH3_128bits_digest(&state);
-    snprintf(label.checksum, sizeof label.checksum, "%016" PRIx64 "%016" PRIx64,
-             (uint64_t)hash.high64, (uint64_t)hash.low64);
-    return label;
+    static const struct source_ops ops = {file_read, file_blame, destroy};
+    struct set_file *file = file_create(&ops, path, sizeof *file);
+    struct stat info = {0};
+    if (!file)
+        return NULL;
+    fstat(fd, &info);
+    file->store = store;
+    file->inode = info.st_ino;
+    content_own(content, &file->file.source);
+    return file;
 }
 
-enum status set_file_header_create(const struct set_name *name, bool published,
-                                   const struct checkpoint *content,
-                                   struct safetensors_header *header, struct error *error)
+struct set_file *set_file_draft(struct store *store, const char *path, struct content *content,
+                                struct error *error)
 {
-    const struct label label = label_of(name, published, content);
-    const char *const metadata[] = {
-        KEY_FORMAT,      FORMAT,       KEY_NAME,       label.name, KEY_PUBLISHED,
-        label.published, KEY_CHECKSUM, label.checksum, NULL,
-    };
-    return safetensors_header_create(content, metadata, header, error);
-}
-
-static enum status check_format(const char *format, struct error *error)
-{
-    if (!format || format[0] < '1' || format[strspn(format, "0123456789")] != '\0')
-        return failure(error, STATUS_INVALID, "it has no valid " KEY_FORMAT);
-    if (strcmp(format, FORMAT) != 0)
-        return failure(error, STATUS_UNSUPPORTED,
-                       "a later release wrote it in format %.20s, and this one reads " FORMAT,
-                       format);
-    return STATUS_OK;
-}
-
-static enum status read_set(struct safetensors *file, struct stored_set *set, struct error *error)
-{
-    const char *name = safetensors_metadata(file, KEY_NAME);
-    const char *published = safetensors_metadata(file, KEY_PUBLISHED);
-    const char *checksum = safetensors_metadata(file, KEY_CHECKSUM);
-    if (check_format(safetensors_metadata(file, KEY_FORMAT), error))
-        return error->status;
-    if (!name || !published || !checksum)
-        return failure(error, STATUS_INVALID, "its metadata is incomplete");
-    if (name_parse_set(name, strlen(name), &set->name, error) ||
-        safetensors_read(file, NULL, &set->content, error)) {
-        /* In a format that we know, an unknown type is damage. */
-        if (error->status == STATUS_UNSUPPORTED)
-            error->status = STATUS_INVALID;
-        return error->status;
+    struct output output;
+    if (output_open(&output, path, 0600, error))
+        return NULL;
+    char *alias = strdup(output.unfinished);
+    struct set_file *draft = alias ? set_file_create(store, path, output.fd, content) : NULL;
+    if (!draft || !(draft->output = malloc(sizeof output))) {
+        output_discard(&output);
+        free(alias);
+        error_format(error, STATUS_NO_MEMORY, "no memory for a set's file");
+        return NULL;
     }
-    set->published = strcmp(published, "true") == 0;
-    const struct label label = label_of(&set->name, set->published, &set->content);
-    if (strcmp(checksum, label.checksum) != 0 || strcmp(published, label.published) != 0)
-        return failure(error, STATUS_INVALID, "the set '%s' does not match its checksum", name);
+    close(output.fd); /* An upload may take long, and there may be many. */
+    output.fd = -1;
+    *draft->output = output;
+    file_set_alias(&draft->file, alias);
+    return draft;
+}
+
+enum status set_file_seal(struct set_file *draft, struct label *label, struct content *content,
+                          struct error *error)
+{
+    const uint64_t end_bytes = draft->header_bytes + content->size_bytes;
+    struct safetensors_header header;
+    draft->annex = (struct annex){end_bytes, end_bytes};
+    if (label_digest(label, content, error) ||
+        label_write(label, &content->index, draft->header_bytes, &header, error))
+        return error->status;
+    const enum status status = file_write(&draft->file, 0, header.bytes, header.size_bytes, error);
+    free(header.bytes);
+    return status ? status : file_cut(&draft->file, end_bytes, error);
+}
+
+enum status set_file_commit(struct set_file *draft, bool *changed, struct error *error)
+{
+    draft->output->fd = file_open(&draft->file, O_WRONLY);
+    const enum status status = output_commit(draft->output, true, error);
+    *changed = draft->output->is_placed;
+    return status;
+}
+
+/* A full disk may have no room even for a name, and some file systems give a file only one. */
+void set_file_retire(struct set_file *file)
+{
+    char number[24], path[PATH_MAX];
+    set_file_count_surplus(file, file->annex.end_bytes);
+    snprintf(number, sizeof number, "%" PRIu64, ++file->store->retired_count);
+    char *alias = strdup(directory_path(file->store, "retired/", number, path));
+    if (alias && linkat(AT_FDCWD, file->file.path, AT_FDCWD, alias, AT_SYMLINK_FOLLOW) == 0) {
+        file_set_alias(&file->file, alias);
+        return;
+    }
+    free(alias);
+    const int fd = file_open(&file->file, O_RDONLY);
+    if (fd >= 0) {
+        file_keep_open(&file->file, fd);
+        close(fd);
+    }
+}
+
+void set_file_reinstate(struct set_file *file)
+{
+    set_file_count_surplus(file, 0);
+    file_set_alias(&file->file, NULL);
+}
+
+/* One digit changes, so that release 0.1 leaves the file alone and does not take it for damaged. */
+static enum status turn_format_2(struct set_file *file, struct error *error)
+{
+    char start[sizeof LABEL_START] = "";
+    const uint64_t offset_bytes = sizeof(uint64_t);
+    if (file_read(&file->file.source, offset_bytes, start, strlen(LABEL_START), error))
+        return error->status;
+    if (strcmp(start, LABEL_START) != 0)
+        return failure(error, STATUS_STORAGE, "another program has rewritten its file's header");
+    if (file_write(&file->file, offset_bytes + strlen(LABEL_START), "2", 1, error) ||
+        file_sync(&file->file, error))
+        return error->status;
+    file->is_format_2 = true;
     return STATUS_OK;
 }
 
-enum status set_file_read(const char *path, struct stored_set *set, struct error *error)
+enum status set_file_append(struct set_file *file, struct content *rows, bool *changed,
+                            struct error *error)
 {
-    struct input input;
-    struct safetensors file;
-    *set = (struct stored_set){0};
-    enum status status = input_open(&input, path, error);
-    if (status)
-        return status;
-    status = safetensors_open(&file, &input, error);
-    if (!status)
-        status = read_set(&file, set, error);
-    safetensors_fini(&file);
-    input_close(&input);
-    if (status)
-        checkpoint_fini(&set->content);
-    return status;
+    struct stat info;
+    if (stat(file->file.path, &info) != 0 || info.st_ino != file->inode ||
+        (uint64_t)info.st_size < file->annex.end_bytes)
+        return failure(error, STATUS_STORAGE, "its file has been removed, replaced or cut short");
+    if (!file->is_format_2 && turn_format_2(file, error))
+        return error->status;
+    return annex_append(&file->annex, &file->file, rows, changed, error);
 }
