@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "daemon/devices.h"
-#include "daemon/listeners.h"
 #include "daemon/service.h"
+#include "daemon/start/devices.h"
+#include "daemon/start/listeners.h"
 
 enum {
     EXIT_USAGE = 2

@@ -4,18 +4,21 @@
 #include "daemon/service.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/config_keys.h"
-#include "daemon/config_values.h"
-#include "daemon/descriptors.h"
-#include "daemon/devices.h"
-#include "daemon/identity.h"
-#include "daemon/io/metrics.h"
-#include "daemon/io/report.h"
-#include "daemon/listeners.h"
-#include "daemon/preload.h"
+#include "daemon/config/identity.h"
+#include "daemon/config/keys.h"
+#include "daemon/config/values.h"
+#include "daemon/core/sets/sets.h"
+#include "daemon/io/tcp.h"
+#include "daemon/report/metrics.h"
+#include "daemon/report/report.h"
+#include "daemon/start/devices.h"
+#include "daemon/start/limits.h"
+#include "daemon/start/listeners.h"
+#include "daemon/start/preload.h"
 
 struct service {
     const struct options *options;
@@ -29,7 +32,6 @@ struct service {
     struct server *server;
     struct metrics *metrics;
     bool draining;
-    uint64_t drain_end_ns;
 
     uv_loop_t loop;
     uv_signal_t hangup, terminate, interrupt;
@@ -47,11 +49,12 @@ static enum status reload(struct service *service, struct error *error)
     struct config config;
     if (options_load_config(service->options, &config, error))
         return error->status;
-    descriptors_fit_sessions(&config.settings);
+    limits_fit(&config.settings);
     if (core_configure(server_core(service->server), &config.settings, error)) {
         config_fini(&config);
         return error->status;
     }
+    preload_follow(server_core(service->server), &service->config->load, &config.load);
     config_fini(&service->reloaded);
     service->reloaded = config;
     service->config = &service->reloaded;
@@ -88,7 +91,6 @@ static void on_stop(uv_signal_t *handle, int number)
     struct service *service = handle->data;
     const uint32_t timeout_ms = service->draining ? 0 : service->config->drain_ms;
     service->draining = true;
-    service->drain_end_ns = uv_hrtime() + timeout_ms * UINT64_C(1000000);
     server_drain(service->server, timeout_ms);
     log_info("draining, for at most %g s", timeout_ms / 1000.0);
     systemd_notify_stopping("Draining");
@@ -108,8 +110,9 @@ static enum status open_server(struct service *service, struct error *error)
         .devices = service->devices.items,
         .device_count = service->devices.count,
         .keeper = service->store ? store_keeper(service->store) : (struct keeper){0},
+        .loader = preload_loader,
     };
-    const struct server_hooks hooks = {service, identify, report_format};
+    const struct server_hooks hooks = {service, identify, report_format, report_format_sessions};
     return server_create(&service->loop, &options, &hooks, &service->server, error);
 }
 
@@ -117,11 +120,11 @@ static enum status open_metrics(struct service *service, const char *place, stru
 {
     struct address address;
     int fd;
-    if (value_parse_address(place, &address, error) || address_listen(&address, &fd, error))
+    if (address_parse(place, &address, error) || tcp_listen(&address, &fd, error))
         return failure(error, error->status, "cannot serve metrics on %s: %s", place,
                        error->message);
-    char bound[ADDRESS_TEXT_BYTES];
-    const bool is_known = address_of_socket(fd, bound);
+    char bound[TCP_NAME_BYTES];
+    const bool is_known = tcp_name(fd, bound);
     if (metrics_create(&service->loop, server_core(service->server), fd, &service->metrics, error))
         return error->status;
     log_info("metrics on %s", is_known ? bound : place);
@@ -131,18 +134,14 @@ static enum status open_metrics(struct service *service, const char *place, stru
 static enum status start(struct service *service, struct error *error)
 {
     struct config *config = service->config;
-    descriptors_fit_sessions(&config->settings);
+    limits_fit(&config->settings);
     if ((config->state_dir &&
          store_open(config->state_dir, config->state_bytes, &service->store, error)) ||
         open_server(service, error) ||
         listeners_open(&service->listeners, config, service->server, error) ||
         (config->metrics && open_metrics(service, config->metrics, error)))
         return error->status;
-
-    struct core *core = server_core(service->server);
-    if (service->store && preload_stored(core, service->store, error))
-        return error->status;
-    return preload_checkpoints(core, &config->load, error);
+    return preload_sets(server_core(service->server), service->store, &config->load, error);
 }
 
 static void serve(struct service *service)
@@ -162,7 +161,7 @@ static void serve(struct service *service)
         systemd_notify_stopping("A device was lost");
         _exit(EXIT_FAILURE);
     }
-    if (uv_hrtime() >= service->drain_end_ns && !core_is_idle(server_core(service->server))) {
+    if (server_ran_out_of_time(service->server)) {
         log_warning("stopped before all work had ended");
         _exit(EXIT_SUCCESS);
     }
@@ -171,6 +170,11 @@ static void serve(struct service *service)
 
 static enum status open_loop(struct service *service, struct error *error)
 {
+    /* Four that may wait for a set's files, four for the rest, and one for each set being written.
+     */
+    char workers[16];
+    snprintf(workers, sizeof workers, "%d", 8 + SETS_WRITERS);
+    setenv("UV_THREADPOOL_SIZE", workers, false);
     const int code = uv_loop_init(&service->loop);
     if (code != 0)
         return failure(error, STATUS_NO_MEMORY, "cannot make the loop: %s", uv_strerror(code));

@@ -1,9 +1,10 @@
 #include "daemon/io/endpoint.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "daemon/io/tcp.h"
 
 enum {
     ACCEPTS_PER_POLL = 16
@@ -46,16 +47,18 @@ enum status endpoint_open(struct endpoint *endpoint, void *context, struct chann
                           const struct listener *listener, struct error *error)
 {
     int fd = listener->fd, local_fd = listener->local_fd;
-    const bool is_ipc = strncmp(listener->endpoint, "ipc://", 6) == 0;
+    struct address address;
     endpoint->channels = channels;
     endpoint->local_fd = -1;
-    if (!is_ipc && strncmp(listener->endpoint, "tcp://", 6) != 0)
-        return failure(error, STATUS_INVALID, "an endpoint is ipc://PATH or tcp://HOST:PORT");
-    if ((is_ipc && fd < 0 &&
-         ipc_claim(&endpoint->ipc, listener->endpoint + 6, listener->mode, &fd, &local_fd,
-                   error)) ||
-        (local_fd >= 0 && accept_local(endpoint, local_fd, error)))
+    if (address_parse_endpoint(listener->endpoint, &address, error))
         return error->status;
+    if (fd < 0 && (address.path ? ipc_claim(&endpoint->ipc, address.path, listener->mode, &fd,
+                                            &local_fd, error)
+                                : tcp_listen(&address, &fd, error)))
+        return error->status;
+    if (local_fd >= 0 && accept_local(endpoint, local_fd, error))
+        return error->status;
+    endpoint->router.is_tcp = !address.path;
     return router_open(&endpoint->router, channels->loop, context, channels->links, listener, fd,
                        error);
 }

@@ -2,9 +2,9 @@
 #ifndef DAEMON_IO_ENDPOINT_H
 #define DAEMON_IO_ENDPOINT_H
 
-#include "daemon/io/channel.h"
 #include "daemon/io/ipc.h"
-#include "daemon/io/router.h"
+#include "daemon/io/local/channel.h"
+#include "daemon/io/zmq/router.h"
 
 struct endpoint {
     struct list link;

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 struct ipc {
     char path[sizeof(((struct sockaddr_un *)0)->sun_path)]; /* Empty unless the files are ours. */

@@ -9,9 +9,11 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
+#include "daemon/io/clock.h"
 #include "daemon/io/endpoint.h"
-#include "daemon/io/zap.h"
-#include "proto/host.h"
+#include "daemon/io/zmq/zap.h"
+#include "daemon/system/capacity.h"
+#include "daemon/system/log.h"
 
 enum {
     LINGER_NS = 100000, /* Polling after the last message, when there are processors to spare. */
@@ -19,12 +21,15 @@ enum {
     RETRY_INTERVAL_NS = 2000000,
     SPARE_PROCESSORS = 4,
     ZMQ_THREADS = 4,
+    MALLOC_MAPPINGS = 2048,
+    NOTABLE_PAUSE_NS = 1000000000,
 };
 
 struct server {
     uv_loop_t *loop;
     uv_async_t waker;
     uv_timer_t timer;
+    struct clock clock;
     struct core *core;
     void *context;
     struct zap zap;
@@ -33,6 +38,7 @@ struct server {
     struct list endpoints, failed_endpoints;
     bool has_spare_processors;
     uint64_t active_ns, events_ns, retry_ns;
+    uint64_t paused_ns;    /* The clock's, at the last turn. */
     uint64_t drain_end_ns; /* NEVER until a drain. */
 };
 
@@ -48,7 +54,7 @@ static void finish_work(uv_work_t *request, int status)
 {
     struct work *work = request->data;
     (void)status;
-    work->finish(work);
+    work_finish(work);
 }
 
 static void defer(void *context, struct work *work)
@@ -60,8 +66,12 @@ static void defer(void *context, struct work *work)
 
 static uint64_t now_ns(void *context)
 {
-    (void)context;
-    return uv_hrtime();
+    return clock_read(&((struct server *)context)->clock, uv_hrtime());
+}
+
+static uint64_t paused_ns(void *context)
+{
+    return ((struct server *)context)->clock.paused_ns;
 }
 
 void server_wake(void *server_pointer)
@@ -87,7 +97,8 @@ static enum status start_zmq(struct server *server, struct error *error)
 
 static void tune_process(struct server *server)
 {
-    server->has_spare_processors = host_processors() >= SPARE_PROCESSORS;
+    server->has_spare_processors = capacity_read("").processors >= SPARE_PROCESSORS;
+    mallopt(M_MMAP_MAX, MALLOC_MAPPINGS); /* Regions count on the rest of the process's. */
     /* Or each chunk's buffer would be mapped, faulted in and unmapped again. */
     mallopt(M_MMAP_THRESHOLD, 2 * LIMIT_PAYLOAD_BYTES);
     mallopt(M_TRIM_THRESHOLD, 4 * LIMIT_OUTPUT_WINDOW_BYTES);
@@ -100,7 +111,8 @@ enum status server_create(uv_loop_t *loop, const struct core_options *options,
     struct server *server = calloc(1, sizeof *server);
     if (!server)
         return failure(error, STATUS_NO_MEMORY, "no memory for the server");
-    if (core_create(options, &(struct core_host){server, now_ns, defer}, &server->core, error)) {
+    const struct host_hooks host = {server, now_ns, defer, paused_ns};
+    if (core_create(options, &host, &server->core, error)) {
         free(server);
         return error->status;
     }
@@ -149,7 +161,7 @@ static bool read_transports(struct server *server, uint64_t now)
     bool active = channels_poll(&server->channels, now);
     zap_poll(&server->zap);
     list_for_each(struct endpoint, endpoint, &server->endpoints, link) {
-        active |= router_poll(&endpoint->router);
+        active |= router_poll(&endpoint->router, now);
         if (retry && endpoint_is_held_up(endpoint)) {
             endpoint_retry(endpoint);
             server->retry_ns = now + RETRY_INTERVAL_NS;
@@ -170,13 +182,14 @@ static bool may_sleep(struct server *server, uint64_t *deadline_ns)
     return !server->zap.zsocket.marked && channels_sleep(&server->channels);
 }
 
-static void sleep_until(struct server *server, uint64_t deadline_ns, uint64_t now)
+static void sleep_until(struct server *server, uint64_t deadline_ns)
 {
+    const uint64_t sleep_ns = clock_sleep(&server->clock, uv_hrtime(), deadline_ns);
     uv_update_time(server->loop);
-    if (deadline_ns != NEVER)
-        uv_timer_start(&server->timer, on_timer,
-                       deadline_ns > now ? (deadline_ns - now) / NS_PER_MS + 1 : 0, 0);
+    if (sleep_ns != NEVER)
+        uv_timer_start(&server->timer, on_timer, howmany(sleep_ns, NS_PER_MS), 0);
     uv_run(server->loop, UV_RUN_ONCE);
+    clock_wake(&server->clock, uv_hrtime());
     uv_timer_stop(&server->timer);
 }
 
@@ -187,10 +200,20 @@ static bool is_over(const struct server *server, uint64_t now)
            (server->drain_end_ns != NEVER && core_is_idle(core) && core_has_delivered(core));
 }
 
+static void log_pause(struct server *server)
+{
+    const uint64_t pause_ns = server->clock.paused_ns - server->paused_ns;
+    server->paused_ns += pause_ns;
+    if (pause_ns >= NOTABLE_PAUSE_NS)
+        log_warning("the daemon did not run for %.1f s, which counts towards no timeout",
+                    1e-9 * (double)pause_ns);
+}
+
 /* False when the server has no more to do. */
 static bool turn(struct server *server)
 {
-    const uint64_t now = uv_hrtime();
+    const uint64_t now = now_ns(server);
+    log_pause(server);
     if (now - server->events_ns >= EVENT_INTERVAL_NS) {
         server->events_ns = now;
         uv_run(server->loop, UV_RUN_NOWAIT);
@@ -208,7 +231,7 @@ static bool turn(struct server *server)
         return true;
     wait.deadline_ns = MIN(wait.deadline_ns, server->drain_end_ns);
     if (may_sleep(server, &wait.deadline_ns))
-        sleep_until(server, wait.deadline_ns, now);
+        sleep_until(server, wait.deadline_ns);
     return true;
 }
 
@@ -228,6 +251,8 @@ static void hang_up(struct server *server)
 
 enum status server_run(struct server *server, struct error *error)
 {
+    now_ns(server); /* The start may have been long, but it was no pause. */
+    server->paused_ns = server->clock.paused_ns;
     while (turn(server))
         continue;
     hang_up(server);
@@ -237,10 +262,15 @@ enum status server_run(struct server *server, struct error *error)
 
 void server_drain(struct server *server, uint32_t timeout_ms)
 {
-    const uint64_t end_ns = uv_hrtime() + timeout_ms * NS_PER_MS;
+    const uint64_t end_ns = now_ns(server) + timeout_ms * NS_PER_MS;
     core_drain(server->core);
     if (end_ns < server->drain_end_ns)
         server->drain_end_ns = end_ns;
+}
+
+bool server_ran_out_of_time(struct server *server)
+{
+    return now_ns(server) >= server->drain_end_ns && !core_is_idle(server->core);
 }
 
 void server_reidentify(struct server *server)
@@ -252,7 +282,7 @@ void server_destroy(struct server *server)
 {
     hang_up(server);
     for (core_step(server->core); !core_is_idle(server->core); core_step(server->core))
-        sleep_until(server, 1, 0);
+        sleep_until(server, now_ns(server) + NS_PER_MS);
     core_destroy(server->core);
     uv_close((uv_handle_t *)&server->waker, NULL);
     uv_close((uv_handle_t *)&server->timer, NULL);

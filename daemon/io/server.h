@@ -2,43 +2,11 @@
 #ifndef DAEMON_IO_SERVER_H
 #define DAEMON_IO_SERVER_H
 
-#include <sys/types.h>
 #include <uv.h>
 
 #include "daemon/core/core.h"
-
-enum {
-    CURVE_KEY_CHARS = 40
-}; /* In Z85. */
-
-/* What the transport vouches for. */
-struct peer {
-    enum {
-        PEER_UID,
-        PEER_KEY,
-        PEER_ANONYMOUS
-    } kind;
-    uid_t uid;
-    char key[CURVE_KEY_CHARS + 1];
-};
-
-struct server_hooks {
-    void *context;
-
-    /* False when the peer may not connect. */
-    bool (*identify)(void *context, const struct peer *peer, struct identity *identity);
-
-    /* The JSON for a Stats request, from malloc; or NULL. */
-    char *(*format_stats)(const struct stats *stats);
-};
-
-struct listener {
-    const char *endpoint; /* ipc://PATH, or tcp://HOST:PORT where PORT may be `*`. */
-    int fd;               /* A stream socket that already listens there, or -1. */
-    int local_fd;         /* For ipc, a SOCK_SEQPACKET socket that listens at PATH.local, or -1. */
-    mode_t mode;          /* Of the socket files that the server makes. */
-    const char *secret_key; /* For tcp: the daemon's CURVE key in Z85, or NULL for plain tcp. */
-};
+#include "daemon/io/link/listener.h"
+#include "daemon/io/link/peer.h"
 
 struct server;
 
@@ -66,6 +34,9 @@ enum status server_run(struct server *server, struct error *error);
 
 /* Refuses new work, and ends server_run when the open requests have, or after `timeout_ms`. */
 void server_drain(struct server *server, uint32_t timeout_ms);
+
+/* Whether the drain's time ended with work still under way. */
+bool server_ran_out_of_time(struct server *server);
 
 /* Asks `identify` again for each session, and ends those whose answer has changed. */
 void server_reidentify(struct server *server);

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/io/address.h"
+#include "daemon/io/tcp.h"
 #include "proto/wire/ring.h"
 
 enum {
@@ -29,8 +29,8 @@ static bool name_stream_socket(int fd, char *endpoint, size_t size)
 {
     if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) > 0)
         return name_ipc_socket(fd, endpoint, size);
-    char address[ADDRESS_TEXT_BYTES];
-    if (sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, 1, 0) <= 0 || !address_of_socket(fd, address))
+    char address[TCP_NAME_BYTES];
+    if (sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, 1, 0) <= 0 || !tcp_name(fd, address))
         return false;
     snprintf(endpoint, size, "tcp://%s", address);
     return true;

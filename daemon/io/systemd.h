@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 enum {
     SYSTEMD_SOCKET_LIMIT = 16
