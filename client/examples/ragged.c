@@ -1,4 +1,4 @@
-/* A mixture-of-experts layer, for several batches at once: the experts stay on the device, the
+/* A ragged product, for several batches at once: the experts stay on the device, the
  * tokens are in shared memory, and each batch is handled as it ends. */
 #include <gemmd.h>
 #include <poll.h>
@@ -79,21 +79,19 @@ int main(void)
     const gemmd_view experts = load_experts(gpu);
 
     struct batch *batches = memory;
-    gemmd_call *calls[BATCHES];
     for (int i = 0; i < BATCHES; i++) {
         batches[i] = (struct batch){.sizes = {i, 0, 6 - i, 4}};
         for (int token = 0; token < TOKENS; token++)
             batches[i].tokens[token][0] = 1;
-        calls[i] = submit(gpu, experts, &batches[i]);
+        gemmd_call_set_context(submit(gpu, experts, &batches[i]), &batches[i]);
     }
 
     for (int left = BATCHES; left > 0;) {
         poll(&ended, 1, -1);
         for (gemmd_call *call; (call = gemmd_next_ended(gpu)); left--) {
             check(gemmd_call_wait(call, 0));
-            for (int i = 0; i < BATCHES; i++)
-                if (calls[i] == call)
-                    print(i, &batches[i]);
+            const struct batch *batch = gemmd_call_context(call);
+            print((int)(batch - batches), batch);
         }
     }
     gemmd_close(gpu); /* With its calls, its tensor and its memory. */
