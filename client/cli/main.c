@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/cli/commands.h"
-#include "client/cli/library.h"
+#include "client/cli/calls/library.h"
+#include "client/cli/commands/commands.h"
 
 enum {
     EXIT_USAGE = 2
@@ -15,7 +15,9 @@ static void print_overview(void)
 {
     puts("Usage: gemmctl COMMAND [OPTION]...\n\nCommands:");
     for (const struct command *command = commands; command->name; command++)
-        printf("  %-6s %-13s %s\n", command->name, command->operands, command->summary);
+        printf("  %-8s %-13s%s%s\n", command->name, command->operands,
+               strlen(command->operands) > 13 ? "\n                         " : " ",
+               command->summary);
     puts("\nOptions:");
     flags_print_help(CONNECTION_FLAGS | FLAGS(FLAG_HELP, FLAG_VERSION));
     puts("\nExamples:\n"
@@ -59,7 +61,7 @@ static bool is_mentioned(const struct arguments *arguments, const char *file)
         if (strcmp(arguments->operands[i], file) == 0)
             return true;
     for (size_t i = 0; i < arguments->setting_count; i++)
-        if (arguments->settings[i].flag != FLAG_OUTPUT &&
+        if (!(FLAG(arguments->settings[i].flag) & (FLAG(FLAG_OUTPUT) | FLAG(FLAG_VALUES))) &&
             strcmp(arguments->settings[i].text, file) == 0)
             return true;
     return false;

@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "proto/base/numeral.h"
 
 enum {
     NUMBER_BYTES = 400 /* The largest double, written without an exponent. */
@@ -37,7 +39,7 @@ static void ungroup(char *digits, char decimal)
 bool cell_parse(struct cell cell, char decimal, bool grouped, double *value)
 {
     static const char *const specials[] = {"inf", "infinity", "nan", NULL};
-    char text[NUMBER_BYTES], *end;
+    char text[NUMBER_BYTES];
     if (cell.length == 0 || cell.length >= sizeof text)
         return false;
     *(char *)mempcpy(text, cell.text, cell.length) = '\0';
@@ -54,8 +56,22 @@ bool cell_parse(struct cell cell, char decimal, bool grouped, double *value)
         else if (!isdigit((unsigned char)*at) && !strchr("eE+-", *at))
             return false;
     }
-    *value = strtod(text, &end);
-    return *end == '\0' && (special || isfinite(*value));
+    return numeral_is_all(numeral_real(text, value));
+}
+
+bool cell_is_altered(struct cell cell, double value)
+{
+    const size_t lead = strspn(cell.text, "+-0");
+    if (value == 0) {
+        const size_t zeros = strspn(cell.text, "+-0.,");
+        return zeros < cell.length && isdigit((unsigned char)cell.text[zeros]);
+    }
+    const struct cell digits = {cell.text + lead, cell.length - lead};
+    if (fabs(value) < 0x1p53 || !cell_is_digits(digits))
+        return false;
+    char exact[NUMBER_BYTES];
+    snprintf(exact, sizeof exact, "%.0f", fabs(value));
+    return !cell_is_among(digits, (const char *const[]){exact, NULL});
 }
 
 /* In UTF-8, signs such as those of currencies start with 0xc2, 0xe2 or 0xef. */

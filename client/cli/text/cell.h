@@ -8,6 +8,9 @@
  * `grouped`, the other mark, a space or an apostrophe may part the thousands. */
 bool cell_parse(struct cell cell, char decimal, bool grouped, double *value);
 
+/* Whether `value`, which it parsed as, is zero or another integer than the one that is written. */
+bool cell_is_altered(struct cell cell, double value);
+
 /* Whether it is a name, and so not a number, a mistyped number or a mark for a missing one. */
 bool cell_is_word(struct cell cell);
 
@@ -18,7 +21,7 @@ bool cell_is_among(struct cell cell, const char *const *words);
 bool cell_is_digits(struct cell cell);
 
 struct quotation {
-    char text[32];
+    char text[40];
 };
 
 /* Its start, in printable ASCII. */

@@ -159,36 +159,30 @@ static enum status doubt_header(const struct layout *layout, struct error *error
         layout->header->number, layout->options->file, layout->header->number);
 }
 
-/* R leaves out the name of a column of row names; pandas and people leave it empty or say so. */
-static enum status doubt_first_column(const struct layout *layout, struct error *error)
+/* More names than a row has cells: a column is empty or missing, and nothing says which. A line
+ * with spaces may be a sentence, unless the rows leave room for its cells. */
+static enum status doubt_long_header(const struct layout *layout, struct error *error)
 {
-    static const char *const names[] = {"",   "id",  "index",      "idx", "row",
-                                        "no", "no.", "unnamed: 0", NULL};
-    if (layout->options->skip_columns != TEXT_DETECT || !layout->header || layout->column_count < 2)
+    const struct line *header = layout->header, *row = layout->rows;
+    if (!header || layout->delimiter == ' ' || header->number + 1 != row->number)
         return STATUS_OK;
-    const char *rest = layout->header->text, *first_row = layout->rows->text;
-    struct cell name, label;
-    if (!cell_next(&rest, layout->delimiter, &name) ||
-        !cell_next(&first_row, layout->delimiter, &label))
-        return STATUS_OK;
-    const size_t count = layout_count_cells(layout, layout->header);
-    const bool counts = cell_is_among(label, (const char *const[]){"0", "1", NULL});
-    const bool quoted = layout->header->text[0] == '"';
-    if (count == layout->column_count
-            ? !cell_is_among(name, names)
-            : count != layout->column_count - 1 || !counts || (count == 1 && !quoted))
+    const size_t count = layout_count_cells(layout, header);
+    const bool has_room = row->text[strlen(row->text) - 1] == layout->delimiter;
+    if (count <= layout->column_count || (strchr(header->text, ' ') && !has_room))
         return STATUS_OK;
     return failure(error, STATUS_INVALID,
-                   "by line %zu, the first column may label the rows; drop it with --skip-columns "
-                   "%s=1, or keep it with =0",
-                   layout->header->number, layout->options->file);
+                   "line %zu names %zu columns, but line %zu has values in %zu; to read those, "
+                   "give --skip-lines %s=%zu",
+                   header->number, count, row->number, layout->column_count, layout->options->file,
+                   header->number);
 }
 
-enum status layout_settle(struct layout *layout, struct error *error)
+enum status layout_settle(struct layout *layout, const struct lines *lines, struct error *error)
 {
     const struct survey survey = survey_rows(layout);
     if (doubt_first_row(layout, error) || doubt_header(layout, error) ||
-        doubt_first_column(layout, error) || doubt_commas(layout, &survey, error))
+        doubt_long_header(layout, error) || doubt_commas(layout, &survey, error) ||
+        layout_doubt_labels(layout, lines, error))
         return STATUS_INVALID;
     return settle_decimal(layout, &survey, error);
 }

@@ -22,7 +22,15 @@ const char *layout_cells(const struct layout *layout, const struct line *line);
 
 size_t layout_count_cells(const struct layout *layout, const struct line *line);
 
+/* Refuses a file whose comments or headings declare something other than these rows. */
+enum status layout_check_declared(const struct layout *layout, const struct lines *lines,
+                                  struct error *error);
+
+/* Refuses rows of one length whose first column may be their labels. */
+enum status layout_doubt_labels(const struct layout *layout, const struct lines *lines,
+                                struct error *error);
+
 /* Finds the decimal mark, and refuses a file that could as well mean another matrix. */
-enum status layout_settle(struct layout *layout, struct error *error);
+enum status layout_settle(struct layout *layout, const struct lines *lines, struct error *error);
 
 #endif

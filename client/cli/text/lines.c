@@ -53,11 +53,14 @@ static void simplify(char *text)
 }
 
 /* A spreadsheet's "#N/A" or "####" stands where a number was, and starts no comment. */
-static bool is_blank_or_comment(const char *line)
+static bool is_comment(const char *line)
 {
     line += strspn(line, " \t");
-    if (line[0] == '#' && !isupper((unsigned char)line[1]) && line[1] != '#')
-        return true;
+    return line[0] == '#' && !isupper((unsigned char)line[1]) && line[1] != '#';
+}
+
+static bool is_blank(const char *line)
+{
     return line[strspn(line, " \t,;|")] == '\0';
 }
 
@@ -66,12 +69,18 @@ static enum status split(struct lines *lines, size_t skip, struct error *error)
     size_t most = 1;
     for (const char *at = lines->text; (at = strchr(at, '\n')); at++)
         most++;
-    if (!(lines->list = calloc(most, sizeof *lines->list)))
+    lines->list = calloc(most, sizeof *lines->list);
+    lines->comments = calloc(most, sizeof *lines->comments);
+    if (!lines->list || !lines->comments)
         return no_memory(error);
     char *rest = lines->text;
     for (size_t number = 1; rest; number++) {
         const char *text = strsep(&rest, "\n");
-        if (number > skip && !is_blank_or_comment(text))
+        if (number <= skip || is_blank(text))
+            continue;
+        if (is_comment(text))
+            lines->comments[lines->comment_count++] = (struct line){text, number};
+        else
             lines->list[lines->count++] = (struct line){text, number};
     }
     return STATUS_OK;
@@ -101,6 +110,7 @@ void lines_fini(struct lines *lines)
 {
     free(lines->text);
     free(lines->list);
+    free(lines->comments);
 }
 
 static bool is_delimiter(char c, char delimiter)

@@ -11,11 +11,11 @@ struct line {
     size_t number; /* As an editor counts. */
 };
 
-/* The lines that are neither blank nor comments. */
 struct lines {
     char *text;
-    struct line *list;
-    size_t count;
+    struct line *list; /* Those that are neither blank nor comments. */
+    struct line *comments;
+    size_t count, comment_count;
 };
 
 /* Takes UTF-8, 8-bit encodings, UTF-16 with a byte order mark, and every kind of line end. Leaves

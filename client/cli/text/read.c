@@ -71,38 +71,49 @@ static enum status check_lengths(const struct layout *layout, struct error *erro
     return STATUS_OK;
 }
 
-static enum status parse_rows(const struct layout *layout, double *values, struct error *error)
+static enum status parse_rows(const struct layout *layout, warning_function *warn, double *values,
+                              struct error *error)
 {
     const bool grouped = layout->options->decimal != TEXT_DETECT;
+    size_t zeroed = 0, rounded = 0;
     for (const struct line *row = layout->rows; row < layout->rows + layout->row_count; row++) {
         const char *rest = layout_cells(layout, row);
         struct cell cell;
-        for (size_t column = 0; cell_next(&rest, layout->delimiter, &cell); column++)
-            if (!cell_parse(cell, layout->decimal, grouped, values++))
+        for (size_t column = 0; cell_next(&rest, layout->delimiter, &cell); column++, values++) {
+            if (!cell_parse(cell, layout->decimal, grouped, values))
                 return refuse_cell(layout, row, column, cell, error);
+            *(*values == 0 ? &zeroed : &rounded) += cell_is_altered(cell, *values);
+        }
     }
+    const size_t count = layout->row_count * layout->column_count;
+    if (zeroed)
+        input_warn(warn, layout->options->file, "f64 flushes %zu of %zu values to zero", zeroed,
+                   count);
+    if (rounded)
+        input_warn(warn, layout->options->file, "f64 rounds %zu of %zu integers", rounded, count);
     return STATUS_OK;
 }
 
-static enum status read_matrix(const struct lines *lines, const struct text_options *options,
+static enum status read_matrix(const struct lines *lines, const struct load_options *options,
                                struct checkpoint *checkpoint, struct error *error)
 {
     struct layout layout;
     if (lines->count == 0)
         return failure(error, STATUS_INVALID, "it has no numbers");
-    layout_find(&layout, lines, options);
+    layout_find(&layout, lines, options->context);
     const struct shape shape = {
         ELEMENT_F64, 2, {(int64_t)layout.row_count, (int64_t)layout.column_count}};
-    if (check_lengths(&layout, error) || layout_settle(&layout, error) ||
-        checkpoint_add(checkpoint, "", 0, &shape, error) || checkpoint_map(checkpoint, error))
+    if (layout_check_declared(&layout, lines, error) || check_lengths(&layout, error) ||
+        layout_settle(&layout, lines, error) || checkpoint_add(checkpoint, "", 0, &shape, error) ||
+        checkpoint_map(checkpoint, error))
         return error->status;
-    return parse_rows(&layout, (double *)checkpoint->data, error);
+    return parse_rows(&layout, options->warn, (double *)checkpoint->data, error);
 }
 
-enum status text_read(const struct input *input, const void *options, struct checkpoint *checkpoint,
-                      struct error *error)
+enum status text_read(const struct input *input, const struct load_options *options,
+                      struct checkpoint *checkpoint, struct error *error)
 {
-    const int skip = ((const struct text_options *)options)->skip_lines;
+    const int skip = ((const struct text_options *)options->context)->skip_lines;
     struct lines lines;
     enum status status = lines_read(&lines, input, skip > 0 ? (size_t)skip : 0, error);
     if (!status)

@@ -5,9 +5,9 @@
 #ifndef CLIENT_CLI_TEXT_TEXT_H
 #define CLIENT_CLI_TEXT_TEXT_H
 
-#include "proto/checkpoint.h"
-#include "proto/files/input.h"
+#include "proto/files/load.h"
 #include "proto/files/output.h"
+#include "proto/problem/checkpoint.h"
 
 enum {
     TEXT_DETECT = -1
@@ -27,9 +27,9 @@ struct text_options {
         (file), TEXT_DETECT, TEXT_DETECT, TEXT_DETECT, TEXT_DETECT                                 \
     }
 
-/* Gives one f64 matrix named "". It fits load_options.read_other, with struct text_options. */
-enum status text_read(const struct input *input, const void *options, struct checkpoint *checkpoint,
-                      struct error *error);
+/* Gives one f64 matrix named "". It is a read_other, whose context is a struct text_options. */
+enum status text_read(const struct input *input, const struct load_options *options,
+                      struct checkpoint *checkpoint, struct error *error);
 
 /* Writes a rank of at most 2, a vector as a column, with enough digits to get the values back. */
 void text_write(struct output *output, const struct shape *shape, const void *data, char delimiter);

@@ -3,10 +3,10 @@
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "proto/number.h"
+#include "proto/base/numeral.h"
+#include "proto/problem/number.h"
 
 enum {
     NUMBER_BYTES = 32
@@ -17,7 +17,8 @@ static int format_real(char *text, double value, bool single)
     const int most = single ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
     for (int digits = single ? FLT_DIG : DBL_DIG;; digits++) {
         const int length = snprintf(text, NUMBER_BYTES, "%.*g", digits, value);
-        const double back = strtod(text, NULL);
+        double back;
+        numeral_real(text, &back);
         if (digits == most || (single ? (float)back : back) == value)
             return length;
     }

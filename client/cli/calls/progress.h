@@ -1,11 +1,11 @@
 /* A line on standard error that follows a long transfer, if that is a terminal. */
-#ifndef CLIENT_CLI_PROGRESS_H
-#define CLIENT_CLI_PROGRESS_H
+#ifndef CLIENT_CLI_CALLS_PROGRESS_H
+#define CLIENT_CLI_CALLS_PROGRESS_H
 
 #include <gemmd.h>
 #include <stdbool.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 struct progress {
     const char *verb;

@@ -1,15 +1,13 @@
-/* ls, put, get and rm. Handles end with the connection. */
-#include <inttypes.h>
+/* ls, get and rm. Handles end with the connection. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/cli/commands.h"
-#include "client/cli/figure.h"
-#include "client/cli/library.h"
-#include "client/cli/progress.h"
-#include "client/cli/sink.h"
-#include "client/cli/source.h"
-#include "proto/name.h"
+#include "client/cli/calls/library.h"
+#include "client/cli/calls/progress.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/weight.h"
+#include "client/cli/files/sink.h"
+#include "client/cli/terminal/rows.h"
 
 /* Tensors in the daemon, in the order of their names, and a checkpoint that lists them. */
 struct listing {
@@ -57,40 +55,61 @@ static enum status listing_open(struct listing *listing, gemmd *connection, cons
     return STATUS_OK;
 }
 
-/* Names come last, since they may have spaces and any length. */
-static void print_set(void *context, const gemmd_set_info *info)
+static struct operand listed_operand(const struct listing *listing, const struct array *array)
 {
-    size_t *printed = context;
-    if ((*printed)++ == 0)
-        printf("%7s %10s  %-9s  %-12s  %s\n", "TENSORS", "SIZE", "ACCESS", "VERSION", "SET");
-    printf("%7" PRIu64 " %10s  %-9s  %-12.12s  %s\n", info->tensor_count,
-           figure_bytes((double)info->size_bytes).text,
-           info->flags & GEMMD_PUBLISH ? "published" : "private", input_quotable(info->version),
-           input_quotable(info->name));
+    return (struct operand){.name = array->name,
+                            .shape = array->shape,
+                            .tensor = listing->tensors[array - listing->content.arrays]};
 }
 
-static void print_tensors(const struct checkpoint *content)
+static enum status open_listed(const struct neighbours *neighbours, const char *name,
+                               struct operand *operand, struct error *error)
 {
-    printf("%-6s %-16s %10s  %s\n", "TYPE", "SHAPE", "SIZE", "TENSOR");
-    for (size_t i = 0; i < content->count; i++) {
-        const struct array *array = &content->arrays[i];
-        printf("%-6s %-16s %10s  %s\n", element_name(array->shape.type),
-               figure_sides(&array->shape).text, figure_bytes((double)array->size_bytes).text,
-               array->name);
-    }
+    const struct listing *listing = neighbours->context;
+    const struct array *array = checkpoint_find(&listing->content, name);
+    if (!array)
+        return failure(error, STATUS_NOT_FOUND, "there is no %s", name);
+    *operand = listed_operand(listing, array);
+    return STATUS_OK;
+}
+
+static void print_tensor(const struct neighbours *neighbours, const struct array *array,
+                         struct rows *rows)
+{
+    const struct operand data = listed_operand(neighbours->context, array);
+    struct weight weight;
+    struct error doubt;
+    const bool is_doubtful = weight_recognise(&weight, &data, neighbours, &doubt) != STATUS_OK;
+    const struct format_traits *format = format_traits(weight.quantized.format);
+    const struct weight_row row = {is_doubtful || !format ? NULL : format->name,
+                                   weight.shape.rank ? &weight.shape : NULL,
+                                   is_doubtful ? doubt.message : NULL};
+    rows_print_tensor(rows, array, weight.is_quantized ? &row : NULL);
+    weight_fini(&weight);
+}
+
+static enum status print_tensors(gemmd *connection, const struct arguments *arguments,
+                                 struct rows *rows, struct error *error)
+{
+    struct listing listing;
+    const struct neighbours neighbours = {open_listed, arguments, connection, &listing};
+    const enum status status = listing_open(&listing, connection, arguments->operands[1], error);
+    if (!status)
+        rows_begin_tensors(rows);
+    for (size_t i = 0; !status && i < listing.content.count; i++)
+        print_tensor(&neighbours, &listing.content.arrays[i], rows);
+    listing_fini(&listing);
+    return status;
 }
 
 enum status command_ls(const struct arguments *arguments, gemmd *connection, struct error *error)
 {
-    size_t printed = 0;
-    if (arguments->operand_count == 1)
-        return library_check(gemmd_set_list(connection, print_set, &printed), error);
-    struct listing listing;
-    const enum status status = listing_open(&listing, connection, arguments->operands[1], error);
-    if (!status)
-        print_tensors(&listing.content);
-    listing_fini(&listing);
-    return status;
+    struct rows rows = {.json = arguments_text(arguments, FLAG_JSON) != NULL};
+    const enum status status =
+        arguments->operand_count == 1
+            ? library_check(gemmd_set_list(connection, rows_print_set, &rows), error)
+            : print_tensors(connection, arguments, &rows, error);
+    return status ? status : rows_end(&rows, error);
 }
 
 static enum status download(gemmd *connection, struct listing *listing, struct error *error)
@@ -119,54 +138,10 @@ enum status command_get(const struct arguments *arguments, gemmd *connection, st
         listing_open(&listing, connection, arguments->operands[1], error) ||
         sink_open(arguments_text(arguments, FLAG_OUTPUT), &listing.content, error) ||
         download(connection, &listing, error) || checkpoint_finish(&listing.content, error) ||
-        sink_commit(&listing.content, error);
-    sink_discard();
+        sinks_commit(error);
+    sinks_discard();
     listing_fini(&listing);
     return failed ? error->status : STATUS_OK;
-}
-
-static enum status upload(gemmd *connection, const char *name, const struct checkpoint *content,
-                          uint64_t flags, struct error *error)
-{
-    gemmd_array *arrays = calloc(content->count, sizeof *arrays);
-    if (!arrays)
-        return failure(error, STATUS_NO_MEMORY, "no memory for a list of tensors");
-    for (size_t i = 0; i < content->count; i++) {
-        const struct array *array = &content->arrays[i];
-        arrays[i] = (gemmd_array){
-            .size = sizeof *arrays,
-            .name = array->name,
-            .type = (gemmd_type)array->shape.type,
-            .rank = array->shape.rank,
-            .shape = array->shape.sides,
-            .data = content->data + array->offset_bytes,
-        };
-    }
-    gemmd_call *call;
-    enum status status = library_check(
-        gemmd_set_put(connection, name, arrays, content->count, flags, NULL, &call), error);
-    if (!status)
-        status = progress_wait("put", call, error);
-    free(arrays);
-    return status;
-}
-
-enum status command_put(const struct arguments *arguments, gemmd *connection, struct error *error)
-{
-    const char *name = arguments->operands[1], *file = arguments->operands[2];
-    const enum element type = (enum element)arguments_number(arguments, FLAG_DTYPE, ELEMENT_NONE);
-    const uint64_t flags = (arguments_text(arguments, FLAG_PUBLISH) ? GEMMD_PUBLISH : 0) |
-                           (arguments_text(arguments, FLAG_IF_ABSENT) ? GEMMD_IF_ABSENT : 0);
-    struct set_name parsed;
-    struct checkpoint content;
-    if (name_parse_set(name, strlen(name), &parsed, error) ||
-        source_read(arguments, file, &content, error))
-        return error->status;
-    const enum status status = source_convert(&content, type, error)
-                                   ? input_blame(file, error)
-                                   : upload(connection, name, &content, flags, error);
-    checkpoint_fini(&content);
-    return status;
 }
 
 enum status command_rm(const struct arguments *arguments, gemmd *connection, struct error *error)

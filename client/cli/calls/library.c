@@ -1,4 +1,4 @@
-#include "client/cli/library.h"
+#include "client/cli/calls/library.h"
 
 enum status library_check(gemmd_status status, struct error *error)
 {

@@ -1,4 +1,4 @@
-#include "client/cli/figure.h"
+#include "client/cli/terminal/figure.h"
 
 #include <inttypes.h>
 #include <math.h>

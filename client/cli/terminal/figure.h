@@ -1,8 +1,8 @@
 /* Figures for people to read. Each is a value, for use within one call of printf. */
-#ifndef CLIENT_CLI_FIGURE_H
-#define CLIENT_CLI_FIGURE_H
+#ifndef CLIENT_CLI_TERMINAL_FIGURE_H
+#define CLIENT_CLI_TERMINAL_FIGURE_H
 
-#include "proto/checkpoint.h"
+#include "proto/problem/checkpoint.h"
 
 struct figure {
     char text[LIMIT_RANK * sizeof "2147483647x"];

@@ -1,6 +1,6 @@
 /* The command line. */
-#ifndef CLIENT_CLI_ARGUMENTS_H
-#define CLIENT_CLI_ARGUMENTS_H
+#ifndef CLIENT_CLI_COMMANDS_ARGUMENTS_H
+#define CLIENT_CLI_COMMANDS_ARGUMENTS_H
 
 #include <gemmd.h>
 #include <stdio.h>
@@ -22,8 +22,13 @@ enum flag {
     FLAG_SCALE_B,
     FLAG_ACTIVATION,
     FLAG_TF32,
+    FLAG_FORMAT,
+    FLAG_BLOCK,
     FLAG_RAGGED,
     FLAG_SIZES,
+    FLAG_K,
+    FLAG_VALUES,
+    FLAG_SMALLEST,
     FLAG_PUBLISH,
     FLAG_IF_ABSENT,
     FLAG_JSON,
@@ -70,6 +75,9 @@ enum status arguments_parse(struct arguments *arguments, int count, char **words
 /* NULL, or `fallback`, when the flag was not given. One that takes no value has the text "". */
 const char *arguments_text(const struct arguments *arguments, enum flag flag);
 double arguments_number(const struct arguments *arguments, enum flag flag, double fallback);
+
+/* The sides of --block, which stay as they are without it. */
+void arguments_block(const struct arguments *arguments, int64_t *rows, int64_t *cols);
 
 struct text_options arguments_text_options(const struct arguments *arguments, const char *file);
 

@@ -1,15 +1,17 @@
 /* What gemmctl can do. Each runs once main has checked its arguments and connected. */
-#ifndef CLIENT_CLI_COMMANDS_H
-#define CLIENT_CLI_COMMANDS_H
+#ifndef CLIENT_CLI_COMMANDS_COMMANDS_H
+#define CLIENT_CLI_COMMANDS_COMMANDS_H
 
-#include "client/cli/arguments.h"
+#include "client/cli/commands/arguments.h"
 
 /* `connection` is NULL for a command that takes no connection flags. */
 typedef enum status command_function(const struct arguments *arguments, gemmd *connection,
                                      struct error *error);
 
 command_function command_ping, command_stats, command_top, command_keygen;
-command_function command_ls, command_put, command_get, command_rm, command_matmul;
+command_function command_ls, command_put, command_append, command_get, command_rm;
+command_function command_matmul, command_topk;
+command_function command_load, command_unload, command_warm, command_sessions, command_end;
 
 struct command {
     const char *name, *operands, *summary, *details;

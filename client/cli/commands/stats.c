@@ -5,10 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "client/cli/commands.h"
-#include "client/cli/figure.h"
-#include "client/cli/library.h"
-#include "proto/host.h"
+#include "client/cli/calls/library.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/terminal/figure.h"
+#include "proto/base/host.h"
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 

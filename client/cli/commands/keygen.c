@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <zmq.h>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "proto/wire/key.h"
 
 /* The comment lets its owner find the public key again. */

@@ -1,9 +1,11 @@
-#include "client/cli/arguments.h"
+#include "client/cli/commands/arguments.h"
 
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "proto/base/numeral.h"
 
 enum value {
     VALUE_NONE,
@@ -11,6 +13,7 @@ enum value {
     VALUE_REAL,
     VALUE_SECONDS,
     VALUE_COUNT,
+    VALUE_SIDES,
     VALUE_TYPE,
     VALUE_WORD,
 };
@@ -20,9 +23,19 @@ struct word {
     int meaning;
 };
 
-static const struct word activations[] = {
-    {"none", GEMMD_NO_ACTIVATION},  {"relu", GEMMD_RELU}, {"gelu", GEMMD_GELU},
-    {"gelu_tanh", GEMMD_GELU_TANH}, {"silu", GEMMD_SILU}, {0}};
+static const struct word activations[] = {{"none", GEMMD_NO_ACTIVATION},
+                                          {"relu", GEMMD_RELU},
+                                          {"gelu", GEMMD_GELU},
+                                          {"gelu_tanh", GEMMD_GELU_TANH},
+                                          {"silu", GEMMD_SILU},
+                                          {"quick_gelu", GEMMD_QUICK_GELU},
+                                          {0}};
+static const struct word formats[] = {
+    {"fp8", GEMMD_FORMAT_FP8},         {"int8", GEMMD_FORMAT_INT8},
+    {"mxfp4", GEMMD_FORMAT_MXFP4},     {"nvfp4", GEMMD_FORMAT_NVFP4},
+    {"int4", GEMMD_FORMAT_INT4},       {"gptq", GEMMD_FORMAT_GPTQ},
+    {"gptq_v2", GEMMD_FORMAT_GPTQ_V2}, {"awq", GEMMD_FORMAT_AWQ},
+    {"none", GEMMD_NO_FORMAT},         {0}};
 static const struct word ragged_sides[] = {{"m", GEMMD_RAGGED_M}, {"k", GEMMD_RAGGED_K}, {0}};
 static const struct word delimiters[] = {{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'},
                                          {"space", ' '}, {"pipe", '|'},      {0}};
@@ -48,11 +61,16 @@ static const struct definition {
     [FLAG_SCALE_B] = {"scale-b", "VECTOR", "one scale, or one for each column of B", .value = VALUE_TEXT},
     [FLAG_ACTIVATION] = {"activation", "NAME", "one of", VALUE_WORD, .words = activations},
     [FLAG_TF32] = {"tf32", "", .help = "let f32 inputs be cut to tf32, for speed"},
+    [FLAG_FORMAT] = {"format", "NAME", "B's:", VALUE_WORD, .words = formats},
+    [FLAG_BLOCK] = {"block", "ROWSxCOLS", "the values of a quantised B that share a scale, such as 1x96", .value = VALUE_SIDES},
     [FLAG_RAGGED] = {"ragged", "SIDE", "what --sizes cuts (default m):", VALUE_WORD, .words = ragged_sides},
     [FLAG_SIZES] = {"sizes", "VECTOR", "the group sizes of a ragged product", .value = VALUE_TEXT},
+    [FLAG_K] = {"k", "N", "how many to find for each query", VALUE_COUNT, .letter = 'k'},
+    [FLAG_VALUES] = {"values", "FILE", "where to write their scores", .value = VALUE_TEXT},
+    [FLAG_SMALLEST] = {"smallest", "", .help = "the best scores are the smallest"},
     [FLAG_PUBLISH] = {"publish", "", .help = "let every tenant read the set"},
     [FLAG_IF_ABSENT] = {"if-absent", "", .help = "keep a set that already has the name"},
-    [FLAG_JSON] = {"json", "", .help = "print every counter, as JSON"},
+    [FLAG_JSON] = {"json", "", .help = "print everything, as JSON"},
     [FLAG_INTERVAL] = {"interval", "SECONDS", "between samples (default 1)", .value = VALUE_SECONDS},
     [FLAG_COUNT] = {"count", "N", "stop after N tables; 0 never stops", VALUE_COUNT, .letter = 'n'},
     [FLAG_DELIMITER] = {"delimiter", "[FILE=]NAME", "one of", VALUE_WORD, .words = delimiters},
@@ -114,12 +132,22 @@ static bool parse_word(const struct word *words, struct setting *setting)
     return false;
 }
 
+static bool parse_sides(const char *text, int64_t *rows, int64_t *cols)
+{
+    char *end;
+    *rows = strtoll(text, &end, 10);
+    if (*end != 'x')
+        return false;
+    *cols = strtoll(end + 1, &end, 10);
+    return !*end && *rows > 0 && *cols > 0;
+}
+
 /* NULL, or what the value should have been. */
 static const char *parse_value(const struct definition *definition, struct setting *setting)
 {
-    char *end;
-    const double number = setting->number = strtod(setting->text, &end);
-    const bool real = end != setting->text && *end == '\0' && isfinite(number);
+    const bool parsed = numeral_is_all(numeral_real(setting->text, &setting->number));
+    const double number = setting->number;
+    const bool real = parsed && isfinite(number);
     switch (definition->value) {
     case VALUE_REAL:
         return real ? NULL : "a number";
@@ -130,6 +158,9 @@ static const char *parse_value(const struct definition *definition, struct setti
         return real && number >= 0 && number <= INT_MAX && number == floor(number)
                    ? NULL
                    : "a whole number";
+    case VALUE_SIDES:
+        return parse_sides(setting->text, &(int64_t){0}, &(int64_t){0}) ? NULL
+                                                                        : "two sides, such as 1x96";
     case VALUE_TYPE:
         setting->number = element_parse(setting->text);
         return setting->number != ELEMENT_NONE
@@ -222,6 +253,13 @@ double arguments_number(const struct arguments *arguments, enum flag flag, doubl
 {
     const struct setting *setting = find(arguments, flag, NULL);
     return setting ? setting->number : fallback;
+}
+
+void arguments_block(const struct arguments *arguments, int64_t *rows, int64_t *cols)
+{
+    const char *text = arguments_text(arguments, FLAG_BLOCK);
+    if (text)
+        parse_sides(text, rows, cols);
 }
 
 static int text_option(const struct arguments *arguments, enum flag flag, const char *file)

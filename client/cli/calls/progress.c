@@ -1,11 +1,11 @@
-#include "client/cli/progress.h"
+#include "client/cli/calls/progress.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/cli/figure.h"
-#include "client/cli/library.h"
-#include "proto/host.h"
+#include "client/cli/calls/library.h"
+#include "client/cli/terminal/figure.h"
+#include "proto/base/host.h"
 
 enum {
     REDRAW_MS = 200

@@ -1,10 +1,10 @@
 /* Between libgemmd's types and ours. */
-#ifndef CLIENT_CLI_LIBRARY_H
-#define CLIENT_CLI_LIBRARY_H
+#ifndef CLIENT_CLI_CALLS_LIBRARY_H
+#define CLIENT_CLI_CALLS_LIBRARY_H
 
 #include <gemmd.h>
 
-#include "proto/checkpoint.h"
+#include "proto/problem/checkpoint.h"
 
 /* Passes on the result of a library function, with its message. */
 enum status library_check(gemmd_status status, struct error *error);

@@ -3,12 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "client/cli/commands.h"
-#include "client/cli/figure.h"
-#include "client/cli/library.h"
-#include "client/cli/operand.h"
-#include "client/cli/progress.h"
-#include "client/cli/sink.h"
+#include "client/cli/calls/library.h"
+#include "client/cli/calls/progress.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/factors.h"
+#include "client/cli/files/convert.h"
+#include "client/cli/files/sink.h"
+#include "client/cli/terminal/figure.h"
 
 enum role {
     A,
@@ -24,6 +25,7 @@ enum role {
 struct product {
     const struct arguments *arguments;
     struct operand operands[ROLE_COUNT];
+    struct weight weight; /* What B stands for, if it is quantised. */
     gemmd_problem problem;
     struct shape d;
     struct checkpoint result;
@@ -38,47 +40,19 @@ static enum status open_operands(struct product *product, gemmd *connection, str
 {
     const struct arguments *arguments = product->arguments;
     const char *const names[ROLE_COUNT] = {
-        [A] = arguments->operands[1],
-        [B] = arguments->operands[2],
         [C] = arguments_text(arguments, FLAG_ADD),
         [BIAS] = arguments_text(arguments, FLAG_BIAS),
         [SCALE_A] = arguments_text(arguments, FLAG_SCALE_A),
         [SCALE_B] = arguments_text(arguments, FLAG_SCALE_B),
         [SIZES] = arguments_text(arguments, FLAG_SIZES),
     };
-    for (enum role role = 0; role < ROLE_COUNT; role++)
+    if (factors_open(&product->operands[A], &product->operands[B], &product->weight, arguments,
+                     connection, error))
+        return error->status;
+    for (enum role role = C; role < ROLE_COUNT; role++)
         if (operand_open(&product->operands[role], names[role], arguments, connection, error))
             return error->status;
     return STATUS_OK;
-}
-
-static enum status convert_factors(struct product *product, struct error *error)
-{
-    const enum element asked = type_flag(product, FLAG_DTYPE);
-    struct operand *a = &product->operands[A], *b = &product->operands[B];
-    for (struct operand *factor = a; factor <= b; factor++) {
-        if (operand_convert(factor, asked, error))
-            return error->status;
-        const enum element type = factor->shape.type;
-        if (asked && type != asked && !(element_is_fp8(type) && element_is_fp8(asked)))
-            return failure(error, STATUS_INVALID,
-                           "%s is %s, and --dtype converts only files; put it with --dtype %s",
-                           input_quotable(factor->name), element_name(type), element_name(asked));
-        if (!element_sum_type(type))
-            return failure(error, STATUS_INVALID,
-                           "%s is %s, which no product takes; convert it with --dtype f64, f32, "
-                           "bf16, f16 or int8",
-                           input_quotable(factor->name), element_name(type));
-    }
-    if (a->shape.type == b->shape.type ||
-        (element_is_fp8(a->shape.type) && element_is_fp8(b->shape.type)))
-        return STATUS_OK;
-    const bool wider_b = element_size(b->shape.type) > element_size(a->shape.type);
-    const struct operand *model = b->tensor || (wider_b && !a->tensor) ? b : a;
-    return failure(error, STATUS_INVALID, "A is %s but B is %s; %s --dtype %s",
-                   element_name(a->shape.type), element_name(b->shape.type),
-                   a->tensor && b->tensor ? "put A again with" : "give them one type, such as with",
-                   element_name(model->shape.type));
 }
 
 /* Bias and scales go to the type that the epilogue runs in. C might lose digits, so it waits to be
@@ -110,7 +84,9 @@ static enum status view_factors(struct product *product, struct error *error)
 {
     const struct shape *a_shape = &product->operands[A].shape,
                        *b_shape = &product->operands[B].shape;
-    gemmd_view a = operand_view(&product->operands[A]), b = operand_view(&product->operands[B]);
+    gemmd_view a = operand_view(&product->operands[A]);
+    gemmd_view b =
+        product->weight.is_quantized ? product->weight.view : operand_view(&product->operands[B]);
     if (a_shape->rank > 1 && arguments_text(product->arguments, FLAG_TRANSPOSE_A))
         a = gemmd_transpose(a);
     if (b_shape->rank < 2 || arguments_text(product->arguments, FLAG_TRANSPOSE_B))
@@ -281,14 +257,16 @@ enum status command_matmul(const struct arguments *arguments, gemmd *connection,
 {
     struct product product = {.arguments = arguments, .problem = problem_of(arguments)};
     const bool failed = open_operands(&product, connection, error) ||
-                        convert_factors(&product, error) || convert_terms(&product, error) ||
-                        view_factors(&product, error) || shape_result(&product, error) ||
-                        view_terms(&product, error) ||
+                        convert_terms(&product, error) || view_factors(&product, error) ||
+                        shape_result(&product, error) || view_terms(&product, error) ||
                         sink_open(arguments_text(arguments, FLAG_OUTPUT), &product.result, error) ||
                         checkpoint_map(&product.result, error) ||
-                        compute(&product, connection, error) || sink_commit(&product.result, error);
-    sink_discard();
+                        compute(&product, connection, error) || sinks_commit(error);
+    if (!failed)
+        convert_check_result(&product.result, "D");
+    sinks_discard();
     checkpoint_fini(&product.result);
+    weight_fini(&product.weight);
     for (enum role role = 0; role < ROLE_COUNT; role++)
         operand_fini(&product.operands[role]);
     return failed ? error->status : STATUS_OK;
