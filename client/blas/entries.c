@@ -1,74 +1,124 @@
-/* The names that programs call sgemm and dgemm by. */
-#include "client/blas/next.h"
+/* The names that programs call the routines by. forward/binding.h says why each has several
+ * entries. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "client/blas/forward/binding.h"
+#include "client/blas/interfaces.h"
+#include "client/blas/offload/depot.h"
+#include "client/blas/program/say.h"
 #include "client/blas/route.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* The body of an entry: the daemon, or else the next BLAS with the arguments that follow. */
-#define DISPATCH(symbol, gemm, ...)                                                                \
-    do {                                                                                           \
-        static struct next next = {.name = #symbol};                                               \
-        struct route route;                                                                        \
-        if (route_begin(gemm, &route))                                                             \
-            break;                                                                                 \
-        ((__typeof__(&(symbol)))next_function(&next))(__VA_ARGS__);                                \
-        route_end(gemm, &route);                                                                   \
-    } while (0)
+/* X(symbol, interface, kind, number, integer), for the names with this prefix and suffix. */
+#define FAMILY(X, prefix, suffix, gemm, complex_gemm, syrk, integer)                               \
+    X(prefix##sgemm##suffix, gemm, SGEMM, float, integer)                                          \
+    X(prefix##dgemm##suffix, gemm, DGEMM, double, integer)                                         \
+    X(prefix##cgemm##suffix, complex_gemm, CGEMM, float _Complex, integer)                         \
+    X(prefix##zgemm##suffix, complex_gemm, ZGEMM, double _Complex, integer)                        \
+    X(prefix##ssyrk##suffix, syrk, SSYRK, float, integer)                                          \
+    X(prefix##dsyrk##suffix, syrk, DSYRK, double, integer)
+#define FORTRAN(X, prefix, suffix, integer)                                                        \
+    FAMILY(X, prefix, suffix, FORTRAN_GEMM, FORTRAN_GEMM, FORTRAN_SYRK, integer)
+#define CBLAS(X, prefix, suffix, integer)                                                          \
+    FAMILY(X, prefix, suffix, CBLAS_GEMM, CBLAS_COMPLEX_GEMM, CBLAS_SYRK, integer)
+
+#define ROUTINES(X)                                                                                \
+    /* The system's BLAS, and the MKL in PyTorch. */                                               \
+    FORTRAN(X, , _, int32_t)                                                                       \
+    CBLAS(X, cblas_, , int32_t)                                                                    \
+    /* The OpenBLAS inside PyPI's NumPy 2. */                                                      \
+    FORTRAN(X, scipy_, _64_, int64_t)                                                              \
+    CBLAS(X, scipy_cblas_, 64_, int64_t)                                                           \
+    /* Inside its NumPy 1. */                                                                      \
+    CBLAS(X, cblas_, 64_, int64_t)                                                                 \
+    /* Inside its SciPy. */                                                                        \
+    FORTRAN(X, scipy_, _, int32_t)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 
-/* Fortran passes the lengths of the two strings last. C callers leave them out, so they are never
- * read here. */
-#define FORTRAN_PARAMETERS(real, integer)                                                          \
-    const char *transpose_a, const char *transpose_b, const integer *m, const integer *n,          \
-        const integer *k, const real *alpha, const real *a, const integer *lda, const real *b,     \
-        const integer *ldb, const real *beta, real *c, const integer *ldc,                         \
-        __attribute__((unused)) size_t length_a, __attribute__((unused)) size_t length_b
+#define EACH_LIBRARY(X, ...)                                                                       \
+    X(0, __VA_ARGS__)                                                                              \
+    X(1, __VA_ARGS__)                                                                              \
+    X(2, __VA_ARGS__)                                                                              \
+    X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__)
 
-#define FORTRAN_ENTRY(symbol, real, integer)                                                       \
-    EXPORT void symbol(FORTRAN_PARAMETERS(real, integer));                                         \
-    void symbol(FORTRAN_PARAMETERS(real, integer))                                                 \
+#define PRIVATE_ENTRY(index, symbol, interface, number, integer)                                   \
+    static void symbol##_##index(interface##_PARAMETERS(number, integer))                          \
     {                                                                                              \
-        struct gemm_input left = {a, *lda, gemm_transpose_of(*transpose_a)};                       \
-        struct gemm_input right = {b, *ldb, gemm_transpose_of(*transpose_b)};                      \
-        struct gemm gemm = {                                                                       \
-            sizeof(real), BLAS_COLUMN_MAJOR, *m, *n, *k, *alpha, *beta, left, right, c, *ldc};     \
-        DISPATCH(symbol, &gemm, transpose_a, transpose_b, m, n, k, alpha, a, lda, b, ldb, beta, c, \
-                 ldc, 1, 1);                                                                       \
+        symbol##_call(symbol##_routine.targets[index], interface##_ARGUMENTS);                     \
     }
 
-#define CBLAS_PARAMETERS(real, integer)                                                            \
-    int layout, int transpose_a, int transpose_b, integer m, integer n, integer k, real alpha,     \
-        const real *a, integer lda, const real *b, integer ldb, real beta, real *c, integer ldc
+#define PRIVATE_ADDRESS(index, symbol) symbol##_##index,
 
-#define CBLAS_ENTRY(symbol, real, integer)                                                         \
-    EXPORT void symbol(CBLAS_PARAMETERS(real, integer));                                           \
-    void symbol(CBLAS_PARAMETERS(real, integer))                                                   \
+#define DEFINE_ROUTINE(symbol, interface, kind, number, integer)                                   \
+    EXPORT void symbol(interface##_PARAMETERS(number, integer));                                   \
+    static struct routine symbol##_routine;                                                        \
+                                                                                                   \
+    static void symbol##_call(void *target, interface##_PARAMETERS(number, integer))               \
     {                                                                                              \
-        struct gemm_input left = {a, lda, transpose_a}, right = {b, ldb, transpose_b};             \
-        struct gemm gemm = {sizeof(real), layout, m, n, k, alpha, beta, left, right, c, ldc};      \
-        DISPATCH(symbol, &gemm, layout, transpose_a, transpose_b, m, n, k, alpha, a, lda, b, ldb,  \
-                 beta, c, ldc);                                                                    \
-    }
+        struct gemm gemm = {kind, interface##_FIELDS};                                             \
+        struct route route;                                                                        \
+        if (route_begin(&gemm, &route))                                                            \
+            return;                                                                                \
+        if (!target)                                                                               \
+            give_up(#symbol);                                                                      \
+        ((void (*)(interface##_PARAMETERS(number, integer) interface##_HIDDEN(size_t)))target)(    \
+            interface##_ARGUMENTS interface##_HIDDEN(1));                                          \
+        route_end(&gemm, &route);                                                                  \
+    }                                                                                              \
+                                                                                                   \
+    void symbol(interface##_PARAMETERS(number, integer))                                           \
+    {                                                                                              \
+        start();                                                                                   \
+        symbol##_call(binding_resolve(&symbol##_routine, __builtin_return_address(0)),             \
+                      interface##_ARGUMENTS);                                                      \
+    }                                                                                              \
+                                                                                                   \
+    EACH_LIBRARY(PRIVATE_ENTRY, symbol, interface, number, integer)                                \
+    static struct routine symbol##_routine = {                                                     \
+        .name = #symbol, .exported = symbol, .entries = {EACH_LIBRARY(PRIVATE_ADDRESS, symbol)}};
+
+#define ROUTINE_ADDRESS(symbol, ...) &symbol##_routine,
 
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* The system's BLAS. */
-FORTRAN_ENTRY(sgemm_, float, int32_t)
-FORTRAN_ENTRY(dgemm_, double, int32_t)
-CBLAS_ENTRY(cblas_sgemm, float, int32_t)
-CBLAS_ENTRY(cblas_dgemm, double, int32_t)
+/* A BLAS routine has no way to fail. */
+static _Noreturn void give_up(const char *name)
+{
+    say("cannot compute %s: no other BLAS has it", name);
+    abort();
+}
 
-/* The OpenBLAS inside PyPI's NumPy 2. */
-FORTRAN_ENTRY(scipy_sgemm_64_, float, int64_t)
-FORTRAN_ENTRY(scipy_dgemm_64_, double, int64_t)
-CBLAS_ENTRY(scipy_cblas_sgemm64_, float, int64_t)
-CBLAS_ENTRY(scipy_cblas_dgemm64_, double, int64_t)
+static void start(void);
 
-/* Inside its NumPy 1. */
-CBLAS_ENTRY(cblas_sgemm64_, float, int64_t)
-CBLAS_ENTRY(cblas_dgemm64_, double, int64_t)
+ROUTINES(DEFINE_ROUTINE)
 
-/* Inside its SciPy. */
-FORTRAN_ENTRY(scipy_sgemm_, float, int32_t)
-FORTRAN_ENTRY(scipy_dgemm_, double, int32_t)
+static bool started;
+
+/* Another library's constructor may multiply before this one's has run. */
+__attribute__((constructor)) static void start(void)
+{
+    static struct routine *const routines[] = {ROUTINES(ROUTINE_ADDRESS) NULL};
+    if (started)
+        return;
+    int number = errno;
+    say_init();
+    depot_init();
+    binding_init(routines);
+    started = true;
+    errno = number;
+}
+
+/* The start-up code of every program and library calls the profiler's hook, if there is one, after
+ * relocation and before its constructors. Wrapping dlopen instead would change whose search path
+ * it follows. A sanitizer's own library calls this too, before anything can be checked. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+EXPORT void __gmon_start__(void);
+__attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void)
+{
+    if (started)
+        binding_note_load(__builtin_return_address(0));
+}
+// NOLINTEND(bugprone-reserved-identifier)

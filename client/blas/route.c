@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/blas/offload.h"
-#include "client/blas/rule.h"
-#include "proto/host.h"
+#include "client/blas/offload/offload.h"
+#include "client/blas/program/caller.h"
+#include "client/blas/program/say.h"
+#include "proto/base/host.h"
 
 enum mode {
     MODE_AUTO,
@@ -19,17 +18,6 @@ enum mode {
 };
 static const char *const MODE_NAMES[MODE_COUNT] = {"auto", "always", "never"};
 
-enum outcome {
-    OUTCOME_OFFLOADED,
-    OUTCOME_KEPT,
-    OUTCOME_FAILED,
-    OUTCOME_COUNT
-};
-
-struct tally {
-    atomic_ullong calls, megaflops;
-};
-
 /* Fixed by the first call. */
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static enum mode mode;
@@ -37,40 +25,17 @@ static bool verbose;
 
 static pthread_mutex_t rule_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rule rule;
-static struct tally tallies[OUTCOME_COUNT];
 
-/* The reference cblas_dgemm calls dgemm_, which is this library again. */
-static _Thread_local bool forwarding;
-
-static void tally_add(enum outcome outcome, const struct gemm *gemm)
-{
-    if (!verbose)
-        return;
-    tallies[outcome].calls++;
-    tallies[outcome].megaflops += (unsigned long long)(gemm_flops(gemm) / 1e6 + 0.5);
-}
-
-static void report(void)
-{
-    unsigned long long calls = 0, megaflops = 0;
-    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
-        calls += tallies[outcome].calls;
-        megaflops += tallies[outcome].megaflops;
-    }
-    const struct tally *offloaded = &tallies[OUTCOME_OFFLOADED];
-    fprintf(stderr,
-            "gemmd_blas: offloaded %llu of %llu calls, %.3f of %.3f GFLOP; "
-            "the daemon could not take %llu\n",
-            offloaded->calls, calls, (double)offloaded->megaflops / 1e3, (double)megaflops / 1e3,
-            tallies[OUTCOME_FAILED].calls);
-}
+/* The reference cblas_dgemm calls dgemm_, which is this library again. That call is known by its
+ * C, since a mere flag would stay set if the program jumped out of the BLAS. */
+static _Thread_local const void *forwarded_c;
 
 static void after_fork(void)
 {
-    offload_after_fork();
     pthread_mutex_init(&rule_lock, NULL);
-    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        tallies[outcome].calls = tallies[outcome].megaflops = 0;
+    if (rule.reach != REACH_CPU)
+        rule.reach = REACH_NONE; /* The child has yet to pay for a connection. */
+    tally_clear();
 }
 
 static enum mode read_mode(void)
@@ -81,82 +46,101 @@ static enum mode read_mode(void)
     for (enum mode named = 0; named < MODE_COUNT; named++)
         if (strcmp(text, MODE_NAMES[named]) == 0)
             return named;
-    fprintf(stderr,
-            "gemmd_blas: using the local BLAS, since GEMMD_BLAS_OFFLOAD is \"%s\", "
-            "not auto, always or never\n",
-            text);
+    say("using the local BLAS, since GEMMD_BLAS_OFFLOAD is \"%s\", "
+        "not auto, always or never",
+        text);
     return MODE_NEVER;
 }
 
 static void configure(void)
 {
+    struct caller caller;
+    caller_save(&caller);
     const char *level = getenv("GEMMD_BLAS_VERBOSE");
     verbose = level && *level && strcmp(level, "0") != 0;
     /* A daemon that inherited LD_PRELOAD would wait for itself. */
     mode = strcmp(program_invocation_short_name, "gemmd") == 0 ? MODE_NEVER : read_mode();
-    rule = rule_initial(host_processors());
+    rule.processors = host_processors();
     pthread_atfork(NULL, NULL, after_fork);
     if (verbose)
-        atexit(report);
+        atexit(tally_report);
+    caller_restore(&caller);
 }
 
-static void record(void (*learn)(struct rule *, const struct gemm *, double),
-                   const struct gemm *gemm, double start_s)
+static void record(const struct gemm *gemm, const struct route *route)
 {
-    double seconds = host_now_s() - start_s;
+    const double seconds = 1e-9 * (double)(host_now_ns() - route->start_ns);
     pthread_mutex_lock(&rule_lock);
-    learn(&rule, gemm, seconds);
+    rule_record(&rule, gemm, route->side, seconds);
     pthread_mutex_unlock(&rule_lock);
 }
 
-static enum outcome try_always(const struct gemm *gemm)
-{
-    return offload_connect() != OFFLOAD_NONE && offload_run(gemm) ? OUTCOME_OFFLOADED
-                                                                  : OUTCOME_FAILED;
-}
-
-static enum outcome try_if_it_gains(const struct gemm *gemm)
+/* Connecting takes a while, so it is done without the lock, and may change the rule's choice. */
+static enum side choose(const struct gemm *gemm, enum outcome *if_local)
 {
     pthread_mutex_lock(&rule_lock);
-    bool gains = rule_prefers_daemon(&rule, gemm);
+    enum side side = rule_choose(&rule, gemm);
     pthread_mutex_unlock(&rule_lock);
-    if (!gains)
-        return OUTCOME_KEPT;
-    enum offload_device device = offload_connect();
-    if (device != OFFLOAD_GPU)
-        return device == OFFLOAD_CPU ? OUTCOME_KEPT : OUTCOME_FAILED;
-    double start_s = host_now_s();
-    if (!offload_run(gemm))
-        return OUTCOME_FAILED;
-    record(rule_record_daemon, gemm, start_s);
-    return OUTCOME_OFFLOADED;
+    if (side == SIDE_LOCAL)
+        return side;
+    const enum reach reach = offload_find_reach();
+    pthread_mutex_lock(&rule_lock);
+    rule.reach = reach;
+    side = reach == REACH_NONE ? SIDE_LOCAL : rule_choose(&rule, gemm);
+    pthread_mutex_unlock(&rule_lock);
+    if (reach == REACH_NONE)
+        *if_local = OUTCOME_FAILED;
+    return side;
+}
+
+static enum outcome try_if_it_gains(const struct gemm *gemm, struct route *route)
+{
+    enum outcome outcome = OUTCOME_KEPT;
+    route->side = choose(gemm, &outcome);
+    route->start_ns = host_now_ns();
+    if (route->side == SIDE_DAEMON)
+        outcome = offload_run(gemm);
+    if (outcome == OUTCOME_OFFLOADED)
+        record(gemm, route);
+    return outcome;
+}
+
+static enum outcome decide(const struct gemm *gemm, struct route *route)
+{
+    if (mode == MODE_AUTO && rule_is_candidate(gemm))
+        return try_if_it_gains(gemm, route);
+    return mode == MODE_ALWAYS && gemm_flops(gemm) > 0 ? offload_run(gemm) : OUTCOME_KEPT;
 }
 
 bool route_begin(const struct gemm *gemm, struct route *route)
 {
     *route = (struct route){0};
-    /* A bad call claims nothing, since the next BLAS's xerbla need not return. */
-    if (forwarding || !gemm_is_valid(gemm))
+    bool nested = forwarded_c && forwarded_c == gemm->c;
+    forwarded_c = NULL;
+    if (nested || !gemm_is_valid(gemm))
         return false;
     pthread_once(&configured, configure);
-    bool candidate = mode == MODE_AUTO && rule_is_candidate(gemm);
-    enum outcome outcome = OUTCOME_KEPT;
-    if (candidate)
-        outcome = try_if_it_gains(gemm);
-    else if (mode == MODE_ALWAYS && gemm_flops(gemm) > 0)
-        outcome = try_always(gemm);
-    tally_add(outcome, gemm);
-    if (outcome == OUTCOME_OFFLOADED)
-        return true;
-    forwarding = true;
-    *route = (struct route){.claimed = true, .start_s = candidate ? host_now_s() : 0};
-    return false;
+    if (!verbose && (mode == MODE_NEVER || (mode == MODE_AUTO && rule_is_small(gemm))))
+        return false;
+    struct caller caller;
+    caller_save(&caller);
+    const enum outcome outcome =
+        caller_rounds_as_usual(&caller) ? decide(gemm, route) : OUTCOME_KEPT;
+    if (verbose)
+        tally_add(gemm, outcome);
+    if (outcome != OUTCOME_OFFLOADED)
+        forwarded_c = gemm->c;
+    caller_restore(&caller);
+    return outcome == OUTCOME_OFFLOADED;
 }
 
 void route_end(const struct gemm *gemm, const struct route *route)
 {
-    if (route->claimed)
-        forwarding = false;
-    if (route->start_s > 0)
-        record(rule_record_local, gemm, route->start_s);
+    forwarded_c = NULL;
+    if (!route->start_ns)
+        return;
+    struct caller caller;
+    caller_save(&caller);
+    record(gemm, route);
+    caller_restore(&caller);
 }
