@@ -23,6 +23,8 @@ from ._errors import (
     StorageError,
     UnsupportedError,
 )
+from ._index.index import Index
+from ._quantized import Quantized
 from ._tensors import Set, Tensor
 
 __version__: str = _native.lib.gemmd_release().decode()
@@ -36,10 +38,12 @@ __all__ = [
     "DeviceLostError",
     "DisconnectedError",
     "Error",
+    "Index",
     "Info",
     "InvalidError",
     "NoMemoryError",
     "NotFoundError",
+    "Quantized",
     "QuotaError",
     "Set",
     "SetInfo",

@@ -1,23 +1,32 @@
 """The caller's NumPy arrays and PyTorch tensors, as inputs and as results.
 
-They are used in place when the library can address them, and else through a copy. PyTorch is never
-imported here: a program that has its tensors has imported it.
+They are used in place when the library can address them, and else through a copy. What needs
+PyTorch is loaded with the first of its tensors, so a program that has none never imports it.
 """
 
 from __future__ import annotations
 
 import functools
+import importlib
 import sys
+from collections.abc import Callable
 from ctypes import c_size_t
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from ._elements import DTYPES, KNOWN, NAMES, element_of
+from ._elements import DTYPES, KNOWN, element_of
 from ._errors import InvalidError
 from ._link import Link
+from ._loans import SMALLEST_BYTES, borrow
 from ._strided import Shape, Strided
 from ._tensors import Tensor
+
+
+@functools.cache
+def _kinds() -> Any:
+    return importlib.import_module("._torch.kinds", __package__)
 
 
 def is_torch(value: object) -> bool:
@@ -53,24 +62,7 @@ def _numpy_in_place(array: Any, element: int) -> Strided:
     return Strided(element, array.shape, strides, _word_at(id(array) + _DATA_OFFSET).value, array)
 
 
-def _torch_in_place(tensor: Any) -> Strided:
-    element = KNOWN.get(tensor.dtype) or element_of(tensor.dtype)
-    return Strided(element, tuple(tensor.shape), tensor.stride(), tensor.data_ptr(), tensor)
-
-
-def _torch_is_addressable(tensor: Any) -> Any:
-    return tensor.is_cpu and tensor.layout is sys.modules["torch"].strided and not tensor.is_neg()
-
-
-def _read_torch(tensor: Any) -> Strided:
-    if not _torch_is_addressable(tensor):
-        if tensor.is_meta:
-            raise InvalidError("a tensor on the meta device has no values")
-        tensor = tensor.detach().to_dense().cpu().resolve_neg()
-    return _torch_in_place(tensor)
-
-
-def _read_numpy(array: Any) -> Strided:
+def _read_numpy(array: Any, _: object = None) -> Strided:
     element = KNOWN.get(array.dtype)
     if element is None or not array.flags.aligned:
         element = element_of(array.dtype)
@@ -78,25 +70,29 @@ def _read_numpy(array: Any) -> Strided:
     return _numpy_in_place(array, element)
 
 
-def read(value: Any, link: Link) -> Strided:
-    """An input of a product."""
-    if type(value) is np.ndarray:
-        return _read_numpy(value)
+# How to read the usual types of input. PyTorch's joins them with its first tensor.
+_READERS: dict[type, Callable[[Any, Link], Strided]] = {np.ndarray: _read_numpy, Tensor: Tensor._on}
+
+
+def _read_other(value: Any, link: Link) -> Strided:
     if isinstance(value, Tensor):
         return value._on(link)
-    torch = sys.modules.get("torch")
-    if torch and type(value) is torch.Tensor and not value.requires_grad:
-        return _read_torch(value)
     if not is_torch(value):
         return _read_numpy(_as_numpy(value))
-    if hasattr(value, "resident"):  # A weight that gemmd.torch has offloaded.
-        return read(value.resident, link)
-    if value.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise InvalidError(
-            "a tensor requires a gradient, which this call would lose: "
-            "detach it, or use torch.no_grad() or gemmd.torch"
-        )
-    return _read_torch(value)
+    reader = _READERS[sys.modules["torch"].Tensor] = _kinds().read
+    strided: Strided = reader(value, link)
+    return strided
+
+
+def read(value: Any, link: Link) -> Strided:
+    """An input of a product."""
+    return _READERS.get(type(value), _read_other)(value, link)
+
+
+def read_number(value: Any) -> float:
+    if type(value) is not float:
+        _check_items(value)
+    return float(value.detach() if is_torch(value) else value)
 
 
 def read_numbers(value: Any, element: int, link: Link) -> Strided:
@@ -111,66 +107,81 @@ def read_numbers(value: Any, element: int, link: Link) -> Strided:
 
 def read_packed(value: Any) -> Strided:
     """An array to store, row-major with no gaps."""
-    if is_torch(value):
-        if hasattr(value, "resident"):
-            raise InvalidError(f"{value.resident!r} is in the daemon already")
-        return _torch_in_place(_read_torch(value).owner.detach().contiguous())
-    return _read_numpy(np.asarray(_as_numpy(value), order="C"))
+    if not is_torch(value):
+        return _read_numpy(np.asarray(_as_numpy(value), order="C"))
+    strided: Strided = _kinds().read_packed(value)
+    return strided
+
+
+def _check_items(value: Any) -> None:
+    """NumPy takes the bare values of an array, and of those within lists."""
+    if isinstance(value, np.ndarray):
+        if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+            raise InvalidError("an array has masked elements: fill them first")
+    elif isinstance(value, (list, tuple)):
+        if not set(map(type, value)) <= {int, float}:
+            for item in value:
+                _check_items(item)
+    elif is_torch(value):
+        _kinds().check_no_gradient(value)
+        _kinds().plain(value)
 
 
 def _as_numpy(value: Any) -> Any:
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise InvalidError("an array has masked elements: fill them first")
+    if type(value) is np.ndarray:
+        return value
+    _check_items(value)
     try:
-        return np.asarray(value)
+        array = np.asanyarray(value)
     except ValueError as error:
         raise InvalidError(str(error)) from None
+    _check_items(array)
+    return np.asarray(array)
 
 
 class Output:
-    """Where a call writes, and `finish`, which then gives the caller's result."""
+    """Where a call writes, and `finish`, which then gives the caller's result.
 
-    __slots__ = ("_device", "_out", "strided")
+    `out` is the caller's, if any. It is `lent` if it is in this process and is written in place.
+    """
+
+    __slots__ = ("_device", "lent", "out", "strided")
 
     def __init__(self, strided: Strided, out: Any = None, device: Any = None) -> None:
-        self.strided, self._out, self._device = strided, out, device
+        self.strided, self.out, self._device = strided, out, device
+        self.lent = strided.owner is out
+
+    @property
+    def is_copied(self) -> bool:
+        return not (self.out is None or self.lent or isinstance(self.out, Tensor))
 
     def finish(self) -> Any:
-        written, out = self.strided.owner, self._out
+        written, out = self.strided.owner, self.out
         if out is None:
             return written if self._device is None else written.to(self._device)
         if isinstance(out, Tensor):
             return out
         if written is not out:
             out[...] = written
-        elif not isinstance(out, np.ndarray) and not out.is_inference():
-            # So that autograd notices, if it saved the old values.
-            sys.modules["torch"].autograd.graph.increment_version(out)
+        elif not isinstance(out, np.ndarray):
+            _kinds().mark_written(out)
         return out
 
 
-@functools.cache
-def _torch_allocator(element: int) -> Any:
-    torch = sys.modules["torch"]
-    dtype, device = getattr(torch, NAMES[element]), torch.device("cpu")
-    with torch.inference_mode(False):
-        return torch.empty(0, dtype=dtype, device=device).new_empty
-
-
-def _allocate(shape: Shape, element: int, for_torch: bool) -> Strided:
-    if not for_torch:
-        return _numpy_in_place(np.empty(shape, DTYPES[element]), element)
-    tensor = _torch_allocator(element)(size=shape)  # PyTorch parses the keyword sooner.
-    return Strided(element, shape, tensor.stride(), tensor.data_ptr(), tensor)
-
-
-def new_output(shape: Shape, element: int, *inputs: Any) -> Output:
+def new_output(link: Link, shape: Shape, element: int, *inputs: Any) -> Output:
     """Like the first PyTorch tensor among the inputs, or else a NumPy array."""
+    dtype = DTYPES[element]
+    size_bytes = prod(shape) * dtype.itemsize
+    buffer = borrow(link.session(), size_bytes) if size_bytes >= SMALLEST_BYTES else None
     for value in inputs:
         if type(value) is not np.ndarray and type(value) is not Tensor and is_torch(value):
             device = None if value.is_cpu else value.device
-            return Output(_allocate(shape, element, True), None, device)
-    return Output(_allocate(shape, element, False))
+            return Output(_kinds().allocate(shape, element, buffer), None, device)
+    array = np.empty(shape, dtype) if buffer is None else np.ndarray(shape, dtype, buffer)
+    if len(shape) != 2:
+        return Output(_numpy_in_place(array, element))
+    data = _word_at(id(array) + _DATA_OFFSET).value
+    return Output(Strided(element, shape, (shape[1], 1), data, array))
 
 
 def given_output(out: Any, shape: Shape, link: Link, packed: bool = False) -> Output:
@@ -179,7 +190,7 @@ def given_output(out: Any, shape: Shape, link: Link, packed: bool = False) -> Ou
     if tuple(out.shape) != shape:
         raise InvalidError(f"out has shape {tuple(out.shape)} but the result has shape {shape}")
     if strided is None or (packed and not strided.is_packed()):
-        strided = _allocate(shape, element_of(out.dtype), is_torch(out))
+        strided = new_output(link, shape, element_of(out.dtype), out).strided
     return Output(strided, out)
 
 
@@ -189,11 +200,13 @@ def _writable(out: Any, link: Link) -> Strided | None:
         flags, element = out.flags, KNOWN.get(out.dtype)
         if not flags.writeable:
             raise InvalidError("out is read-only")
-        return _numpy_in_place(out, element) if element and flags.aligned else None
+        if type(out) is not np.ndarray:
+            _check_items(out)
+        is_whole = flags.aligned and (flags.c_contiguous or out.dtype.alignment == out.itemsize)
+        return _numpy_in_place(out, element) if element and is_whole else None
     if isinstance(out, Tensor):
         return out._on(link)
     if not is_torch(out):
         raise InvalidError(f"out must be an array or a tensor, not {type(out).__name__}")
-    if out.requires_grad or out.layout is not sys.modules["torch"].strided:
-        raise InvalidError("out must be a dense tensor that does not require a gradient")
-    return read(out, link) if _torch_is_addressable(out) else None
+    strided: Strided | None = _kinds().writable(out)
+    return strided

@@ -1,5 +1,6 @@
 """The element types, by their gemmd_type and their NumPy and PyTorch names."""
 
+import math
 from typing import Any
 
 import ml_dtypes
@@ -8,6 +9,8 @@ import numpy as np
 from ._errors import UnsupportedError
 
 F16, BF16, F32, F64, E4M3, E5M2, INT8, INT32, INT64 = range(1, 10)
+UINT8 = 11
+QUANTIZED = 256  # Of a view only.
 
 DTYPES: dict[int, np.dtype[Any]] = {
     F16: np.dtype(np.float16),
@@ -20,12 +23,19 @@ DTYPES: dict[int, np.dtype[Any]] = {
     INT32: np.dtype(np.int32),
     INT64: np.dtype(np.int64),
     10: np.dtype(np.int16),
-    11: np.dtype(np.uint8),
+    UINT8: np.dtype(np.uint8),
     12: np.dtype(np.uint16),
     13: np.dtype(np.uint32),
     14: np.dtype(np.uint64),
     15: np.dtype(np.bool_),
+    16: np.dtype(ml_dtypes.float8_e8m0fnu),
+    17: np.dtype(ml_dtypes.float8_e4m3fnuz),
+    18: np.dtype(ml_dtypes.float8_e5m2fnuz),
+    19: np.dtype(np.complex64),
 }
+
+# Types of less than a byte, with their names and bits. No array holds them packed.
+PACKED = {20: ("float4_e2m1fn", 4), 21: ("float6_e2m3fn", 6), 22: ("float6_e3m2fn", 6)}
 
 # PyTorch's names are NumPy's, after "torch.".
 NAMES = {element: dtype.name for element, dtype in DTYPES.items()}
@@ -61,8 +71,18 @@ def element_of(dtype: Any) -> int:
     return _BY_NAME[name]
 
 
+def shape_in_bytes(shape: tuple[int, ...], bits: int) -> tuple[int, ...]:
+    """A packed tensor's shape as uint8. It is flat if its rows end within a byte."""
+    if shape[-1] * bits % 8:
+        return (math.prod(shape) * bits // 8,)
+    return (*shape[:-1], shape[-1] * bits // 8)
+
+
 def result_element(inputs: int, scaled: bool) -> int:
     """D's type when the caller names none."""
     if inputs == INT8:
         return F32 if scaled else INT32
     return F32 if inputs in (E4M3, E5M2) else inputs
+
+
+UNSCALED_RESULTS = {element: result_element(element, scaled=False) for element in DTYPES}

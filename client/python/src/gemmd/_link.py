@@ -5,29 +5,30 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-import weakref
 from collections.abc import Callable
 from ctypes import c_uint64
+from functools import partial
 
 from ._errors import InvalidError, check
 from ._futures import Future, Resolver
-from ._session import Job, Session, Settings
+from ._interrupts import Owner, WeakBag, shielded
+from ._jobs import Job
+from ._session import Session, Settings
 
 
 class Link:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.closed = True
+        self.is_shared = False
         self._lock = threading.RLock()
         self._resolver: Resolver | None = None
-        self._handles: dict[int, Callable[..., int]] = {}  # Each with what closes it.
-        self._session: Session | None = None
-        self._session = Session(settings)
-        self.closed = False
+        self._handles: WeakBag[Handle] = WeakBag()
+        self._session: Session | None = shielded(partial(Session, settings))
         _links.add(self)
 
-    def __del__(self) -> None:
-        self.close()
+    @property
+    def closed(self) -> bool:
+        return self._session is None
 
     def session(self) -> Session:
         session = self._session
@@ -43,51 +44,49 @@ class Link:
             return resolver.submit(job)
 
     def close(self) -> None:
-        with self._lock:
-            session, self._session = self._session, None
-            resolver, self._resolver = self._resolver, None
-            self.closed = True
-        if resolver:
-            resolver.stop()
-        # A region may keep the session open for long after this.
-        while session and self._handles:
-            number, close = self._handles.popitem()
-            close(session, number)
+        resolver = None
+        try:
+            with self._lock:
+                self._session, self._resolver, resolver = None, None, self._resolver
+            if resolver:
+                resolver.stop()
+        finally:
+            # A region may keep the session open for long after this.
+            for handle in self._handles:
+                handle.release()
 
     def _after_fork(self) -> None:
         """The resolver's thread and whoever held the lock stayed in the parent."""
         self._lock = threading.RLock()
+        if self._resolver:
+            self._resolver.own()
         self._resolver = None
 
 
-class Handle:
-    """A gemmd_tensor or gemmd_set, which is closed with its last reference."""
+class Handle(Owner):
+    """A gemmd_tensor or gemmd_set. It exists before the library fills it, so none goes astray."""
 
-    def __init__(self, link: Link, number: int, close: Callable[..., int]) -> None:
-        self.link, self.number = link, number
-        link._handles[number] = close
+    def __init__(self, link: Link, close: Callable[..., int]) -> None:
+        self.link, self.number = link, c_uint64()
+        self.own(partial(close, link.session(), self.number))
+        link._handles.add(self)
 
     @staticmethod
     def open(
         link: Link, function: Callable[..., int], close: Callable[..., int], *arguments: object
     ) -> Handle:
-        number = c_uint64()
-        check(function(link.session(), *arguments, number))
-        return Handle(link, number.value, close)
-
-    def close(self) -> None:
-        session = self.link._session
-        if session and (close := self.link._handles.pop(self.number, None)):
-            close(session, self.number)
-
-    __del__ = close
+        handle = Handle(link, close)
+        check(function(link.session(), *arguments, handle.number))
+        return handle
 
 
 def shared_link(settings: Settings) -> Link:
     """This process's own link to a daemon, for handles that came without one."""
-    link = _shared.get(settings)
-    if link is None:
-        link = _shared[settings] = Link(settings)
+    for link in _links:
+        if link.is_shared and link.settings == settings:
+            return link
+    link = Link(settings)
+    link.is_shared = True
     return link
 
 
@@ -98,11 +97,10 @@ def _after_fork() -> None:
 
 def _close_all() -> None:
     """Pending calls must end before the interpreter frees their arrays."""
-    for link in list(_links):
+    for link in _links:
         link.close()
 
 
-_links: weakref.WeakSet[Link] = weakref.WeakSet()
-_shared: weakref.WeakValueDictionary[Settings, Link] = weakref.WeakValueDictionary()
+_links: WeakBag[Link] = WeakBag()
 os.register_at_fork(after_in_child=_after_fork)
 atexit.register(_close_all)

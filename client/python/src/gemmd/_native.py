@@ -11,14 +11,28 @@ NO_SHARED_MEMORY = 1
 PUBLISH = 1
 IF_ABSENT = 2
 TF32 = 1
+ROW_INVARIANT = 2
+SMALLEST = 4
+TOPK_LIMIT = 2048
 DENSE, RAGGED_M, RAGGED_K = range(3)
-ACTIVATIONS = {None: 0, "relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4}
+ACTIVATIONS = {None: 0, "relu": 1, "gelu": 2, "gelu_tanh": 3, "silu": 4, "quick_gelu": 5}
 PRIORITIES = {"normal": 0, "low": 1, "high": 2}
 
 # Views and problems are on the path of every product, and struct packs one in a tenth of the time
 # that a ctypes.Structure takes to fill.
 VIEW = struct.Struct("iI6qPQq")
-PROBLEM = struct.Struct("N" + f"{VIEW.size}s" * 8 + "PNddiiiIQ")
+PROBLEM = struct.Struct("N" + f"{VIEW.size}s" * 8 + "PNddiiiIQq")
+WEIGHT = struct.Struct(f"{VIEW.size}sPN")
+LAYER = struct.Struct(
+    "N" + f"{VIEW.size}s" * 2 + f"{6 * WEIGHT.size}s" + f"{VIEW.size}s" * 2 + "ddiiIQ"
+)
+LOOKUP = struct.Struct("N" + f"{VIEW.size}s" * 3 + "iIQ")
+QUANTIZED_WEIGHT = struct.Struct("Ni4x" + f"{VIEW.size}s" * 6 + "4q")
+NO_VIEW = bytes(VIEW.size)
+
+# The usual problem: its size, the matrices A, B and D, and alpha. All else is zero.
+_MATRIX = "i4x4q16xPQq"
+PLAIN_PROBLEM = struct.Struct(f"N{_MATRIX * 2}{VIEW.size}x{_MATRIX}{4 * VIEW.size + 16}xd40x")
 
 
 class Sized(ctypes.Structure):
@@ -52,6 +66,10 @@ class Info(Sized):
     )
 
 
+class File(Sized):
+    _fields_ = (("size", c_size_t), ("fd", c_int), ("changed_ns", c_int64))
+
+
 class Array(Sized):
     _fields_ = (
         ("size", c_size_t),
@@ -60,6 +78,8 @@ class Array(Sized):
         ("rank", c_int32),
         ("shape", POINTER(c_int64)),
         ("data", c_void_p),
+        ("file", POINTER(File)),
+        ("file_offset_bytes", c_uint64),
     )
 
 
@@ -80,6 +100,7 @@ _POINTER_OUT = POINTER(c_void_p)
 _HANDLE_OUT = POINTER(c_uint64)
 _RANGE = (c_uint64, c_uint64, c_void_p, c_uint64)
 _ARRAYS = (POINTER(Array), c_size_t)
+_CHANGE = (c_char_p, c_char_p, *_ARRAYS)
 
 # The result, then the arguments.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -91,6 +112,9 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "stats": (c_int, c_void_p, _POINTER_OUT),
     "alloc": (c_int, c_void_p, c_size_t, _POINTER_OUT),
     "free": (c_int, c_void_p, c_void_p),
+    "private_borrow": (c_void_p, c_void_p, c_size_t, _POINTER_OUT),
+    "private_return": (None, c_void_p),
+    "private_takes_batches": (c_int, c_void_p),
     "call_wait": (c_int, c_void_p, c_int),
     "call_cancel": (None, c_void_p),
     "call_free": (None, c_void_p),
@@ -102,6 +126,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tensor_read": (c_int, c_void_p, *_RANGE, _POINTER_OUT),
     "tensor_close": (c_int, c_void_p, c_uint64),
     "set_put": (c_int, c_void_p, c_char_p, *_ARRAYS, c_uint64, _HANDLE_OUT, _POINTER_OUT),
+    "set_replace": (c_int, c_void_p, *_CHANGE, c_uint64, _HANDLE_OUT, _POINTER_OUT),
+    "set_append": (c_int, c_void_p, *_CHANGE, c_uint64, _HANDLE_OUT, _POINTER_OUT),
     "set_open": (c_int, c_void_p, c_char_p, c_char_p, _HANDLE_OUT),
     "set_describe": (c_int, c_void_p, c_uint64, POINTER(SetInfo)),
     "set_tensor": (c_int, c_void_p, c_uint64, c_char_p, _HANDLE_OUT),
@@ -109,7 +135,17 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "set_close": (c_int, c_void_p, c_uint64),
     "set_remove": (c_int, c_void_p, c_char_p),
     "set_list": (c_int, c_void_p, SetVisitor, c_void_p),
+    "set_load": (c_int, c_void_p, c_char_p, c_char_p, _POINTER_OUT),
+    "set_unload": (c_int, c_void_p, c_char_p, _POINTER_OUT),
+    "set_warm": (c_int, c_void_p, c_char_p, _POINTER_OUT),
+    "session_list": (c_int, c_void_p, _POINTER_OUT),
+    "session_end": (c_int, c_void_p, c_uint64),
+    "quantized_view": (c_int, c_char_p, c_void_p),
     "matmul": (c_int, c_void_p, c_char_p, c_size_t, _POINTER_OUT),
+    "mlp": (c_int, c_void_p, c_char_p, _POINTER_OUT),
+    "moe": (c_int, c_void_p, c_char_p, _POINTER_OUT),
+    "topk": (c_int, c_void_p, c_char_p, c_char_p, c_uint64, _POINTER_OUT),
+    "take": (c_int, c_void_p, c_char_p, _POINTER_OUT),
 }
 
 

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-import itertools
+import operator
 import re
-from collections.abc import Mapping, Sequence
-from ctypes import c_size_t, sizeof
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._arrays import Output, given_output, new_output, read, read_numbers
-from ._elements import F32, F64, INT32, INT64, NAMES, element_of, result_element
-from ._errors import Error, InvalidError, UnsupportedError
+from . import _batches, _native, _overlap
+from ._arrays import Output, new_output, read, read_number, read_numbers
+from ._batches import Operands
+from ._elements import F32, F64, INT32, INT64, UNSCALED_RESULTS, result_element
+from ._errors import Error, InvalidError
+from ._jobs import Job
+from ._keywords import Activation, Timing, check_keywords, choose, output_for, timing_fields
 from ._link import Link
-from ._native import ACTIVATIONS, DENSE, PRIORITIES, PROBLEM, RAGGED_K, RAGGED_M, VIEW, lib
-from ._session import Job, Session, milliseconds
+from ._native import (
+    ACTIVATIONS,
+    DENSE,
+    NO_VIEW,
+    PLAIN_PROBLEM,
+    PROBLEM,
+    RAGGED_K,
+    RAGGED_M,
+    lib,
+)
+from ._quantized import read_weight
 from ._strided import Shape, Strided
 
 
-class Options(TypedDict, total=False):
+class Options(Timing, total=False):
     """The keywords of a product: activation(alpha * (a @ b) * scales + beta * c + bias)."""
 
     alpha: float
@@ -29,80 +40,66 @@ class Options(TypedDict, total=False):
     bias: Any
     scale_a: Any
     scale_b: Any
-    activation: Literal["relu", "gelu", "gelu_tanh", "silu"] | None
+    scale_block: int | None
+    activation: Activation | None
     out: Any
     out_dtype: Any
     tf32: bool
-    priority: Literal["low", "normal", "high"]
-    deadline: float | None
+    row_invariant: bool
 
 
 _KEYWORDS = frozenset(Options.__annotations__)
 _OUTPUT_KEYWORDS = frozenset(("out", "out_dtype"))
 _VECTORS = ("bias", "scale_a", "scale_b")
 _NO_LIST = (0, 0)
-_NO_VIEW = bytes(VIEW.size)
 
-# The library queues this many problems without blocking, which Ctrl-C could not interrupt.
+# Ctrl-C cannot interrupt the library while it takes problems, so it is given this many at a time.
 _PART_PROBLEMS = 1000
 
-# A problem's operands, by the names of its fields.
-Operands = dict[str, Strided]
 
-
-def _choose(choices: Mapping[Any, int], value: object, name: str) -> int:
-    if value not in choices:
-        raise UnsupportedError(f"{name} is {value!r}, not one of {', '.join(map(repr, choices))}")
-    return choices[value]
-
-
-def _scalars(options: Mapping[str, Any], ragged: int) -> tuple[Any, ...]:
+def scalar_fields(options: Mapping[str, Any], ragged: int) -> tuple[Any, ...]:
     """The fields of a problem from alpha on."""
-    if not options.keys() <= _KEYWORDS:
-        raise TypeError(f"unexpected keyword argument {min(options.keys() - _KEYWORDS)!r}")
+    check_keywords(options, _KEYWORDS)
     get = options.get
     return (
-        float(get("alpha", 1.0)),
-        float(get("beta", get("c") is not None)),
-        _choose(ACTIVATIONS, get("activation"), "activation"),
+        read_number(options["alpha"]) if "alpha" in options else 1,
+        read_number(options["beta"]) if "beta" in options else get("c") is not None,
+        choose(ACTIVATIONS, get("activation"), "activation"),
         ragged,
-        _choose(PRIORITIES, get("priority", "normal"), "priority"),
-        milliseconds(get("deadline"), "deadline"),
-        _native.TF32 if get("tf32") else 0,
+        *timing_fields(options),
+        (_native.TF32 if get("tf32") else 0)
+        | (_native.ROW_INVARIANT if get("row_invariant") else 0),
+        operator.index(get("scale_block") or 0),
     )
 
 
 _FIELDS = {name: index for index, name in enumerate(("a", "b", "c", "d", *_VECTORS, "sizes"))}
 
 
-def _pack(operands: Operands, scalars: tuple[Any, ...], b_list: Shape = _NO_LIST) -> bytes:
-    views = [_NO_VIEW] * len(_FIELDS)
+def pack(operands: Operands, scalars: tuple[Any, ...], b_list: Shape = _NO_LIST) -> bytes:
+    views = [NO_VIEW] * len(_FIELDS)
     for name, operand in operands.items():
         views[_FIELDS[name]] = operand.view()
     return PROBLEM.pack(PROBLEM.size, *views, *b_list, *scalars)
 
 
-# A problem with no epilogue, before A and after D. Joining them is the quickest way to a tiny one.
-_PLAIN = _pack({}, _scalars({}, DENSE))
-_PLAIN_HEAD = _PLAIN[: sizeof(c_size_t)]
-_PLAIN_TAIL = _PLAIN[sizeof(c_size_t) + (_FIELDS["d"] + 1) * VIEW.size :]
+def _pack_plain(a: Strided, b: Strided, d: Strided) -> bytes:
+    """Of matrices that fit, with no epilogue. This is the quickest way to a tiny product."""
+    (m, k), n = a.shape, b.shape[1]
+    (a_row, a_col), (b_row, b_col), (d_row, d_col) = a.strides, b.strides, d.strides
+    return PLAIN_PROBLEM.pack(
+        PLAIN_PROBLEM.size,
+        a.element, m, k, a_row, a_col, a.data, a.tensor, a.offset,
+        b.element, k, n, b_row, b_col, b.data, b.tensor, b.offset,
+        d.element, m, n, d_row, d_col, d.data, d.tensor, d.offset, 1.0,
+    )  # fmt: skip
 
 
 def _output(
     link: Link, shape: Shape, inputs: int, options: Mapping[str, Any], a: Any, b: Any
 ) -> Output:
-    if not options:
-        return new_output(shape, result_element(inputs, False), a, b)
-    out, dtype = options.get("out"), options.get("out_dtype")
-    if out is not None:
-        output = given_output(out, shape, link)
-        if dtype is not None and element_of(dtype) != output.strided.element:
-            raise InvalidError(f"out is {out.dtype} but out_dtype is {NAMES[element_of(dtype)]}")
-        return output
-    if dtype is not None:
-        return new_output(shape, element_of(dtype), a, b)
     scaled = options.get("scale_a") is not None or options.get("scale_b") is not None
-    return new_output(shape, result_element(inputs, scaled), a, b)
+    return output_for(link, shape, result_element(inputs, scaled), options, a, b)
 
 
 def _epilogue(link: Link, d: Strided, options: Mapping[str, Any]) -> Operands:
@@ -117,14 +114,18 @@ def _epilogue(link: Link, d: Strided, options: Mapping[str, Any]) -> Operands:
     return operands
 
 
-def _check_direction(name: str, vector: Strided) -> None:
+def _is_block_scale(name: str, options: Mapping[str, Any]) -> bool:
+    return name.startswith("scale") and bool(options.get("scale_block"))
+
+
+def check_direction(name: str, vector: Strided) -> None:
     """The library takes a row or a column alike, where NumPy would broadcast them differently."""
     axis, form = (-1, "(..., m, 1)") if name == "scale_a" else (-2, "(..., 1, n)")
     if len(vector.shape) >= 2 and vector.shape[axis] != 1:
         raise InvalidError(f"{name} has shape {vector.shape}, but must be a vector or {form}")
 
 
-def _result_shape(a: Shape, b: Shape) -> Shape:
+def result_shape(a: Shape, b: Shape) -> Shape:
     """By the rules of numpy.matmul."""
     if len(a) == 2 == len(b) and a[1] == b[0]:
         return a[0], b[1]
@@ -140,60 +141,69 @@ def _result_shape(a: Shape, b: Shape) -> Shape:
     return batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
 
 
-def _as_matrices(operands: Operands) -> None:
-    """Gives a vector A or B, and with it C and D, the axis that it lacks."""
-    for vector, axis in (("b", -1), ("a", -2)):
-        if len(operands[vector].shape) == 1:
-            for name in operands.keys() & {vector, "c", "d"}:
-                operands[name] = operands[name].with_axis(axis)
+class Products(Job):
+    """Any number of packed problems. A failure gives its problem's index among them all."""
+
+    __slots__ = ()
+
+    def __init__(
+        self, problems: list[bytes], finish: Callable[[], Any], used: object, lent: bool
+    ) -> None:
+        parts = []
+        for start in range(0, len(problems), _PART_PROBLEMS):
+            group = problems[start : start + _PART_PROBLEMS]
+            parts.append((b"".join(group), len(group)))
+        super().__init__(lib.gemmd_matmul, parts, finish, used, lent)
+
+    def error(self, status: int, part: int) -> Error:
+        error = super().error(status, part)
+        if len(self.parts) == 1:
+            return error
+        index, cause = re.findall(r"^(?:problem (\d+): )?(.*)", str(error))[0]
+        return type(error)(f"problem {part * _PART_PROBLEMS + int(index or 0)}: {cause}")
 
 
-def _folded(operands: Operands) -> Operands | None:
-    """The whole batch as one taller problem, where one B serves it and the strides allow."""
-    folded = {}
-    for name, operand in operands.items():
-        if name in ("a", "c", "d"):
-            matrix = operand.folded()
-        elif len(operand.shape) > 2 or (name == "scale_a" and set(operand.shape) - {1}):
-            matrix = None
-        else:
-            matrix = operand
-        if matrix is None:
-            return None
-        folded[name] = matrix
-    return folded
+def _touched(output: Output, operands: Operands, options: Mapping[str, Any]) -> _overlap.Product:
+    """What a product writes, and those of its inputs that it reads."""
+    alpha, beta = scalar_fields(options, DENSE)[:2]
+    unread = {"d", *(() if alpha else ("a", "b", "scale_a", "scale_b")), *(() if beta else "c")}
+    inputs = {name: operand for name, operand in operands.items() if name not in unread}
+    return _overlap.Product(output, inputs)
 
 
-def _unbatched(operands: Operands) -> list[Operands]:
-    _as_matrices(operands)
-    if folded := _folded(operands):
-        return [folded]
-    batch = operands["d"].shape[:-2]
-    batched = {
-        name: operand.broadcast(batch + operand.shape[-2:], name)
-        for name, operand in operands.items()
-        if len(operand.shape) > 2
-    }
-    return [
-        operands | {name: operand.matrix(index) for name, operand in batched.items()}
-        for index in itertools.product(*map(range, batch))
-    ]
+def _dense(
+    link: Link, a: Any, b: Any, options: Mapping[str, Any]
+) -> tuple[list[bytes], Output, Operands]:
+    """The problems of one matmul, its output and its operands."""
+    left, right = read(a, link), read_weight(b, link)
+    shape = result_shape(left.shape, right.shape)
+    matrices = len(left.shape) == 2 == len(right.shape)
+    if options:
+        output = _output(link, shape, left.element, options, a, b)
+    else:
+        output = new_output(link, shape, UNSCALED_RESULTS[left.element], a, b)
+    d = output.strided
+    operands = {"a": left, "b": right, "d": d}
+    if matrices and (not options or options.keys() <= _OUTPUT_KEYWORDS):
+        return [_pack_plain(left, right, d)], output, operands
+    scalars = scalar_fields(options, DENSE)
+    for name, operand in _epilogue(link, d, options).items():
+        operands[name] = operand
+        if name != "c":
+            if not _is_block_scale(name, options):
+                check_direction(name, operand)
+            matrices &= len(operand.shape) <= 2
+    each = [operands] if matrices else _batches.split(link, operands.copy())
+    return [pack(one, scalars) for one in each], output, operands
 
 
 def matmul(link: Link, a: Any, b: Any, options: Mapping[str, Any]) -> Job:
-    left, right = read(a, link), read(b, link)
-    output = _output(link, _result_shape(left.shape, right.shape), left.element, options, a, b)
-    d, matrices = output.strided, len(left.shape) == 2 == len(right.shape)
-    if matrices and (not options or options.keys() <= _OUTPUT_KEYWORDS):
-        problem = _PLAIN_HEAD + left.view() + right.view() + _NO_VIEW + d.view() + _PLAIN_TAIL
-        return Job(lib.gemmd_matmul, (problem, 1), output.finish, (left, right))
-    scalars = _scalars(options, DENSE)
-    operands = {"a": left, "b": right, "d": d} | _epilogue(link, d, options)
-    for name in operands.keys() & _VECTORS:
-        _check_direction(name, operands[name])
-        matrices &= len(operands[name].shape) <= 2
-    problems = [_pack(each, scalars) for each in ([operands] if matrices else _unbatched(operands))]
-    return Job(lib.gemmd_matmul, (b"".join(problems), len(problems)), output.finish, operands)
+    problems, output, operands = _dense(link, a, b, options)
+    if len(problems) == 1:
+        return Job(lib.gemmd_matmul, ((problems[0], 1),), output.finish, operands, output.lent)
+    if output.out is not None:
+        _overlap.check([_touched(output, operands, options)])
+    return Products(problems, output.finish, operands, output.lent)
 
 
 def grouped(link: Link, a: Sequence[Any], b: Sequence[Any], options: Mapping[str, Any]) -> Job:
@@ -204,19 +214,26 @@ def grouped(link: Link, a: Sequence[Any], b: Sequence[Any], options: Mapping[str
             raise InvalidError(f"a has {len(a)} items but {name} has {len(values)}")
     if options.get("out") is not None and "out" not in lists:
         raise InvalidError("out must be a list, with an item for each product")
-    jobs = []
+    problems, products = [], []
     for index, (left, right) in enumerate(zip(a, b, strict=True)):
-        own = {name: values[index] for name, values in lists.items()}
+        own = {**options, **{name: lists[name][index] for name in lists}} if lists else options
         try:
-            jobs.append(matmul(link, left, right, {**options, **own}))
+            packed, output, operands = _dense(link, left, right, own)
         except Error as error:
             raise type(error)(f"problem {index}: {error}") from None
-    arguments = b"".join(job.arguments[0] for job in jobs), sum(job.arguments[1] for job in jobs)
-    return Job(lib.gemmd_matmul, arguments, lambda: [job.finish() for job in jobs], jobs)
+        problems += packed
+        products.append((output, operands, own))
+    outputs, lent = [product[0] for product in products], False
+    # The daemon sees all that could overlap one problem's resident output.
+    is_resident = len(problems) == len(outputs) and all(out.strided.tensor for out in outputs)
+    if "out" in lists and not is_resident:
+        _overlap.check([_touched(*product) for product in products])
+        lent = any(output.lent for output in outputs)
+    return Products(problems, lambda: [output.finish() for output in outputs], products, lent)
 
 
 def _read_rank(link: Link, value: Any, name: str, axes: str) -> Strided:
-    operand = read(value, link)
+    operand = read(value, link) if name == "a" else read_weight(value, link)
     if len(operand.shape) != axes.count(",") + 1:
         raise InvalidError(f"{name} has shape {operand.shape}, but must be ({axes})")
     return operand
@@ -228,13 +245,13 @@ def _check_by_group(name: str, vector: Strided) -> Strided:
         return vector.with_axis(1)
     if len(vector.shape) > 3:
         raise InvalidError(f"{name} has shape {vector.shape}, which is too many axes")
-    _check_direction(name, vector)
+    check_direction(name, vector)
     return vector
 
 
 def ragged(link: Link, a: Any, b: Any, sizes: Any, axis: str, options: Mapping[str, Any]) -> Job:
-    kind = _choose({"m": RAGGED_M, "k": RAGGED_K}, axis, "ragged")
-    scalars = _scalars(options, kind)
+    kind = choose({"m": RAGGED_M, "k": RAGGED_K}, axis, "ragged")
+    scalars = scalar_fields(options, kind)
     left, counts = _read_rank(link, a, "a", "m, k"), read_numbers(sizes, INT64, link)
     if len(counts.shape) != 1:
         raise InvalidError(f"sizes has shape {counts.shape}, but must be a vector")
@@ -252,22 +269,9 @@ def ragged(link: Link, a: Any, b: Any, sizes: Any, axis: str, options: Mapping[s
     output = _output(link, shape, left.element, options, a, b[0] if weights else b)
     operands["d"] = output.strided
     for name, operand in _epilogue(link, output.strided, options).items():
-        operands[name] = operand if name == "c" else _check_by_group(name, operand)
+        is_matrix = name == "c" or (_is_block_scale(name, options) and len(operand.shape) <= 3)
+        operands[name] = operand if is_matrix else _check_by_group(name, operand)
     views = np.frombuffer(b"".join(weight.view() for weight in weights), np.uint64)
-    problem = _pack(operands, scalars, (views.ctypes.data, len(weights)) if weights else _NO_LIST)
-    return Job(lib.gemmd_matmul, (problem, 1), output.finish, (operands, weights, views))
-
-
-def run(session: Session, job: Job) -> Any:
-    """Session.run, for a job that may have any number of problems."""
-    problems, count = job.arguments
-    if count <= _PART_PROBLEMS:
-        return session.run(job)
-    for first in range(0, count, _PART_PROBLEMS):
-        part = problems[first * PROBLEM.size : (first + _PART_PROBLEMS) * PROBLEM.size]
-        try:
-            session.run(Job(job.function, (part, len(part) // PROBLEM.size), list, None))
-        except Error as error:
-            index, cause = re.findall(r"^(?:problem (\d+): )?(.*)", str(error))[0]
-            raise type(error)(f"problem {first + int(index or 0)}: {cause}") from None
-    return job.finish()
+    problem = pack(operands, scalars, (views.ctypes.data, len(weights)) if weights else _NO_LIST)
+    used = operands, weights, views
+    return Job(lib.gemmd_matmul, ((problem, 1),), output.finish, used, output.lent)

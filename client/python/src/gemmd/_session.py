@@ -1,18 +1,15 @@
-"""The library's connection, and the calls that run on it."""
+"""The library's connection, and its regions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from ctypes import c_void_p
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from . import _native
-from ._errors import InvalidError, check, last_error
-from ._native import PENDING, lib
-
-# Python runs a signal's handler only between calls into the library.
-_SIGNAL_CHECK_MS = 50
+from ._errors import InvalidError, check
+from ._interrupts import Owner
+from ._native import lib
 
 
 def encode(text: str, what: str) -> bytes:
@@ -54,36 +51,7 @@ class Settings:
         )
 
 
-class Job:
-    """A call that is ready to start: `function(connection, *arguments, call)`.
-
-    `finish` makes the result once it has succeeded. `used` holds what the arguments point to.
-    """
-
-    __slots__ = ("arguments", "finish", "function", "used")
-
-    def __init__(
-        self,
-        function: Callable[..., int],
-        arguments: tuple[Any, ...],
-        finish: Callable[[], Any],
-        used: object,
-    ) -> None:
-        self.function = function
-        self.arguments = arguments
-        self.finish = finish
-        self.used = used
-
-
-def wait(call: c_void_p) -> int:
-    """The status that the call ends with. Ctrl-C interrupts it."""
-    status: int = lib.gemmd_call_wait(call, _SIGNAL_CHECK_MS)
-    while status == PENDING:
-        status = lib.gemmd_call_wait(call, _SIGNAL_CHECK_MS)
-    return status
-
-
-class Session:
+class Session(Owner):
     """A `gemmd *`, which ctypes takes as an argument.
 
     gemmd_close frees the connection's regions and must not race with another thread. So each
@@ -91,37 +59,22 @@ class Session:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._close = lib.gemmd_close  # Globals may be gone by the time of __del__.
-        self._as_parameter_ = c_void_p()
-        check(lib.gemmd_connect(settings.options(), self._as_parameter_))
-
-    def __del__(self) -> None:
-        self._close(self._as_parameter_)
-
-    def run(self, job: Job) -> Any:
-        call = c_void_p()
-        try:
-            status = job.function(self._as_parameter_, *job.arguments, call) or wait(call)
-            if status:
-                raise last_error(status)
-        finally:
-            # After Ctrl-C this cancels it, and returns once nothing touches its arrays.
-            lib.gemmd_call_free(call)
-        return job.finish()
+        self._as_parameter_ = pointer = c_void_p()
+        # The garbage collector may come to this before its regions and handles.
+        self.own(partial(lib.gemmd_close, pointer), partial(setattr, pointer, "value", None))
+        check(lib.gemmd_connect(settings.options(), pointer))
 
 
-class Region:
+class Region(Owner):
     """Memory from gemmd_alloc, which NumPy takes as an array of bytes."""
 
     def __init__(self, session: Session, size_bytes: int) -> None:
-        self._session, self._data = session, c_void_p()
-        check(lib.gemmd_alloc(session, max(size_bytes, 1), self._data))
+        data = c_void_p()
+        self.own(partial(lib.gemmd_free, session, data))
+        check(lib.gemmd_alloc(session, max(size_bytes, 1), data))
         self.__array_interface__ = {
             "version": 3,
             "typestr": "|u1",
             "shape": (size_bytes,),
-            "data": (self._data.value, False),
+            "data": (data.value, False),
         }
-
-    def __del__(self, free: Callable[..., int] = lib.gemmd_free) -> None:
-        free(self._session, self._data)

@@ -63,14 +63,27 @@ class Strided:
 
     def is_packed(self) -> bool:
         """Whether it is row-major with no gaps."""
-        axes = zip(self.shape, self.strides, packed_strides(self.shape), strict=True)
-        return 0 in self.shape or all(size == 1 or a == b for size, a, b in axes)
+        packed = 1
+        for size, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
+            if size != 1 and stride != packed:
+                return 0 in self.shape
+            packed *= size
+        return True
+
+    def steps_like(self, other: Strided) -> bool:
+        """Whether each index takes it as far from its start as it takes another of its shape."""
+        axes = zip(self.shape, self.strides, other.strides, strict=True)
+        return all(size == 1 or a == b for size, a, b in axes)
 
     def extent(self) -> tuple[int, int]:
         """The offsets [first, end) that it spans, if it is not empty."""
-        reaches = [(size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)]
-        first = self.offset + sum(reach for reach in reaches if reach < 0)
-        return first, first + sum(map(abs, reaches)) + 1
+        first = last = self.offset
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                first += (size - 1) * stride
+            else:
+                last += (size - 1) * stride
+        return first, last + 1
 
     def with_axis(self, axis: int) -> Strided:
         """With a new axis of size 1, which is then `axis`."""
@@ -92,24 +105,26 @@ class Strided:
 
     def folded(self) -> Strided | None:
         """As one matrix, if a single stride steps through all its axes but the last."""
-        axes = [axis for axis in zip(self.shape[:-1], self.strides, strict=False) if axis[0] != 1]
-        rows, row_stride = 1, axes[-1][1] if axes else 0
-        for size, stride in reversed(axes):
-            if stride != rows * row_stride:
+        rows, row_stride = 1, 0
+        for axis in range(len(self.shape) - 2, -1, -1):
+            size, stride = self.shape[axis], self.strides[axis]
+            if rows == 1 and size != 1:
+                row_stride = stride
+            elif size != 1 and stride != rows * row_stride:
                 return None
             rows *= size
         return self.restrided((rows, self.shape[-1]), (row_stride, self.strides[-1]))
 
-    def matrix(self, index: Shape) -> Strided:
-        """The last two axes, at an index into the others."""
+    def stack(self, index: Shape, count: int) -> Strided:
+        """So many matrices along the last axis of the batch, from an index into all its axes."""
         offset = self.offset + sum(map(operator.mul, index, self.strides))
-        return self.restrided(self.shape[-2:], self.strides[-2:], offset)
+        return self.restrided((count, *self.shape[-2:]), self.strides[-3:], offset)
 
     def indexed(self, key: Any) -> Strided:
         """By NumPy's rules for integers, slices, None and the ellipsis."""
         axes = zip(self.shape, self.strides, strict=True)
         kept, offset = [], self.offset
-        for item in self._spelt_out(key):
+        for item in self.spelt_out(key):
             if item is None:
                 kept.append((1, 0))
                 continue
@@ -125,7 +140,7 @@ class Strided:
         shape, strides = zip(*kept, strict=True) if kept else ((), ())
         return self.restrided(shape, strides, offset)
 
-    def _spelt_out(self, key: Any) -> list[Any]:
+    def spelt_out(self, key: Any) -> list[Any]:
         """The key with one item for each axis, and no ellipsis."""
         items = list(key) if isinstance(key, tuple) else [key]
         spare = len(self.shape) - sum(item is not None and item is not ... for item in items)

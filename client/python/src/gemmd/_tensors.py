@@ -7,18 +7,28 @@ open it again on whichever connection they are used with, which is also how they
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._elements import DTYPES
+from ._elements import DTYPES, PACKED, UINT8, shape_in_bytes
 from ._errors import InvalidError, NotFoundError, UnsupportedError, check
+from ._interrupts import shielded
 from ._link import Handle, Link, shared_link
 from ._native import lib
 from ._session import Settings, encode
 from ._strided import Shape, Strided, packed_strides
+
+_SMALL_SET = 64  # The library has these tensors' names and shapes without asking the daemon.
+
+
+def _open_set(link: Link, name: str, version: bytes | None) -> Handle:
+    arguments = lib.gemmd_set_open, lib.gemmd_set_close, encode(name, "a name"), version
+    return shielded(lambda: Handle.open(link, *arguments))
 
 
 class _Resident:
@@ -49,7 +59,9 @@ class _Resident:
 
     def close(self) -> None:
         self.closed = True
-        self.handles = {}
+        handles, self.handles = self.handles, {}
+        for handle in handles.values():
+            handle.release()  # A traceback may hold it for long after this.
 
     def _open(self, link: Link) -> Handle:
         raise NotImplementedError
@@ -57,6 +69,8 @@ class _Resident:
 
 class _Content(_Resident):
     """One version of a set."""
+
+    is_published = False  # Here, since a pickle of release 0.1 has none.
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle.link.settings)
@@ -66,14 +80,35 @@ class _Content(_Resident):
         self.name: str = info.name.decode()
         self.version: str = info.version.decode()
         self.count: int = info.tensor_count
+        self.is_published = bool(info.flags & _native.PUBLISH)
 
     def _open(self, link: Link) -> Handle:
-        name, version = self.name.encode(), self.version.encode()
-        return Handle.open(link, lib.gemmd_set_open, lib.gemmd_set_close, name, version)
+        return _open_set(link, self.name, self.version.encode())
+
+    def lack_of(self, name: object) -> NotFoundError:
+        return NotFoundError(f"the set {self.name} has no tensor {name!r}")
+
+    def tensor(self, name: str) -> Tensor:
+        owner = self.handle(self.link())
+        try:
+            key = encode(name, "a name")
+            return shielded(partial(self._member, owner, lib.gemmd_set_tensor, key))
+        except InvalidError as error:  # No tensor can have that name.
+            raise self.lack_of(name) from error
+
+    def tensors_at(self, indices: range) -> list[Tensor]:
+        owner = self.handle(self.link())
+        return [self._member(owner, lib.gemmd_set_tensor_at, index) for index in indices]
+
+    def _member(self, owner: Handle, function: Callable[..., int], key: object) -> Tensor:
+        member = Handle.open(owner.link, function, lib.gemmd_tensor_close, owner.number, key)
+        return Tensor(_Storage(member, self))
 
 
 class _Storage(_Resident):
     """A whole tensor: a member of a set, or else anonymous."""
+
+    packing: str | None = None  # Here, since a pickle of release 0.1 has none.
 
     def __init__(self, handle: Handle, content: _Content | None) -> None:
         super().__init__(handle.link.settings)
@@ -84,6 +119,9 @@ class _Storage(_Resident):
         self.name: str = (array.name or b"").decode()
         self.element: int = array.type
         self.shape: Shape = tuple(array.shape[axis] for axis in range(array.rank))
+        if self.element in PACKED:
+            self.packing, bits = PACKED[self.element]
+            self.element, self.shape = UINT8, shape_in_bytes(self.shape, bits)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.content is None:
@@ -133,6 +171,11 @@ class Tensor:
         return DTYPES[self._layout.element]
 
     @property
+    def packing(self) -> str | None:
+        """The type of 4 or 6 bits whose packed bytes this uint8 tensor shows, or None."""
+        return self._storage.packing
+
+    @property
     def T(self) -> Tensor:
         """With its axes reversed."""
         return self._restrided(self.shape[::-1], self._layout.strides[::-1])
@@ -166,32 +209,29 @@ class Tensor:
         raise InvalidError(f"{self!r} is in the daemon: fetch it with Connection.get")
 
     def __repr__(self) -> str:
-        return f"<gemmd.Tensor {self.name or '(anonymous)'} {self.dtype} {self.shape}>"
+        packing = f" of packed {self.packing}" if self.packing else ""
+        return f"<gemmd.Tensor {self.name or '(anonymous)'} {self.dtype} {self.shape}{packing}>"
 
     def _restrided(self, shape: Shape, strides: Shape, offset: int | None = None) -> Tensor:
         return Tensor(self._storage, self._layout.restrided(shape, strides, offset))
 
     def _on(self, link: Link) -> Strided:
         at, handle = self._layout, self._storage.handle(link)
-        return Strided(at.element, at.shape, at.strides, 0, handle, handle.number, at.offset)
+        return Strided(at.element, at.shape, at.strides, 0, handle, handle.number.value, at.offset)
 
 
 class Set(Mapping[str, Tensor]):
-    """The tensors that one version of a set holds, by name."""
+    """The tensors that one version of a set holds, by name. A large set opens each on first use."""
+
+    _is_listed = True  # Here, since a pickle of release 0.1 has none.
 
     def __init__(self, handle: Handle) -> None:
-        self._content = content = _Content(handle)
-        self._tensors: dict[str, Tensor] = {}
-        self._refusal = ""  # Why a tensor is missing: its type is a later release's.
-        functions = lib.gemmd_set_tensor_at, lib.gemmd_tensor_close
-        for index in range(content.count):
-            try:
-                member = Handle.open(handle.link, *functions, handle.number, index)
-            except UnsupportedError as error:
-                self._refusal = str(error)
-            else:
-                storage = _Storage(member, content)
-                self._tensors[storage.name] = Tensor(storage)
+        self._content = _Content(handle)
+        self._tensors: dict[str, Tensor] = {}  # Those opened so far.
+        self._is_listed = False
+        if self._content.count <= _SMALL_SET:
+            with suppress(UnsupportedError):  # A later release's type; the others can be used.
+                self._list()
 
     @property
     def name(self) -> str:
@@ -211,17 +251,24 @@ class Set(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._tensors:
-            if self._refusal:  # The library tells a tensor that it cannot use from an absent one.
-                link = self._content.link()
-                arguments = self._content.handle(link).number, encode(name, "a name")
-                Handle.open(link, lib.gemmd_set_tensor, lib.gemmd_tensor_close, *arguments)
-            raise NotFoundError(f"the set {self.name} has no tensor {name!r}")
+            if self._is_listed:
+                raise self._content.lack_of(name)
+            self._tensors.setdefault(name, self._content.tensor(name))
         return self._tensors[name]
 
     def __iter__(self) -> Iterator[str]:
-        if self._refusal:
-            raise UnsupportedError(self._refusal)
+        if not self._is_listed:
+            self._list()
         return iter(self._tensors)
+
+    def _list(self) -> None:
+        listed: dict[str, Tensor] = {}
+        for first in range(0, len(self), _SMALL_SET):
+            indices = range(first, min(first + _SMALL_SET, len(self)))
+            for tensor in shielded(partial(self._content.tensors_at, indices)):
+                name = tensor._storage.name
+                listed[name] = self._tensors.get(name, tensor)
+        self._tensors, self._is_listed = listed, True
 
     def __len__(self) -> int:
         return self._content.count
@@ -231,12 +278,22 @@ class Set(Mapping[str, Tensor]):
 
 
 def create_tensor(link: Link, array: _native.Array) -> Tensor:
-    handle = Handle.open(link, lib.gemmd_tensor_create, lib.gemmd_tensor_close, array)
-    return Tensor(_Storage(handle, None))
+    arguments = lib.gemmd_tensor_create, lib.gemmd_tensor_close, array
+    return shielded(lambda: Tensor(_Storage(Handle.open(link, *arguments), None)))
+
+
+def open_if_changed(link: Link, name: str, known: Set | None) -> Set:
+    """The set's present version. That is `known` itself where it can be, which costs far less."""
+    handle = _open_set(link, name, None)
+    if known is not None and _Content(handle).version == known.version:
+        handle.release()
+        return known
+    return shielded(lambda: Set(handle))
 
 
 def open_name(link: Link, name: str) -> Tensor | Set:
     set_name, colon, member = name.partition(":")
-    arguments = (encode(set_name, "a name"), None)
-    opened = Set(Handle.open(link, lib.gemmd_set_open, lib.gemmd_set_close, *arguments))
-    return opened[member] if colon or (len(opened) == 1 and "" in opened) else opened
+    if colon:
+        return shielded(lambda: _Content(_open_set(link, set_name, None))).tensor(member)
+    opened = shielded(lambda: Set(_open_set(link, set_name, None)))
+    return opened[""] if len(opened) == 1 and "" in opened else opened
