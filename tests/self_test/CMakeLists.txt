@@ -1,4 +1,4 @@
-if(GEMMD_HAVE_CUDA)
+if(TARGET gemmd_kernels)
   add_executable(gemmd-self-test main.c)
   target_link_libraries(gemmd-self-test PRIVATE gemmd_device)
   target_link_options(gemmd-self-test PRIVATE -Wl,--as-needed)

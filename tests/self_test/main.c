@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/device/cuda_self_test.h"
+#include "daemon/device/cuda/self_test.h"
 
 enum {
     EXIT_USAGE = 2,

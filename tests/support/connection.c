@@ -27,6 +27,7 @@ gemmd *connection_open(const struct test_daemon *daemon, enum transport transpor
 void assert_status_at(const char *file, int line, gemmd_status got, gemmd_status expected,
                       const char *text)
 {
+    require(expected <= GEMMD_OK || *text, "%s:%d: say which failure is expected", file, line);
     const char *message = got > GEMMD_OK ? gemmd_error() : "";
     require(got == expected && strstr(message, text), "%s:%d: expected %s \"%s\", got %s \"%s\"",
             file, line, gemmd_status_name(expected), text, gemmd_status_name(got), message);

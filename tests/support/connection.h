@@ -18,7 +18,7 @@ enum transport {
 gemmd_options connection_options(const struct test_daemon *daemon, enum transport transport);
 gemmd *connection_open(const struct test_daemon *daemon, enum transport transport);
 
-/* Expect a status; and of a failure, a message that holds `text`. */
+/* Expect a status; and of a failure, a message that holds `text`, which may not be empty. */
 #define assert_ok(call) assert_fails(call, GEMMD_OK, "")
 #define assert_fails(call, status, text) assert_status_at(__FILE__, __LINE__, call, status, text)
 void assert_status_at(const char *file, int line, gemmd_status got, gemmd_status expected,

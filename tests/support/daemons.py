@@ -1,6 +1,7 @@
 """A private daemon for tests and benchmarks in Python."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -21,7 +22,9 @@ def wait_until(condition, seconds=60):
 
 
 class Daemon:
-    def __init__(self, config=""):
+    def __init__(self, config="", tcp=False, build=BUILD):
+        self.build = build
+        self.flags = ["--listen", "tcp://127.0.0.1:*", "--insecure"] if tcp else []
         self.folder = Path(tempfile.mkdtemp(prefix="gemmd-"))
         self.endpoint = f"ipc://{self.folder}/gemmd.sock"
         (self.folder / "gemmd.conf").write_text(config)
@@ -41,9 +44,13 @@ class Daemon:
             shutil.rmtree(self.folder)
         assert status in (0, -signal.SIGKILL), log
 
+    @property
+    def tcp_endpoint(self):
+        return re.search(r"listening on (tcp://\S+)", self._log())[1]
+
     def start(self):
-        command = [BUILD / "bin/gemmd", "--config", self.folder / "gemmd.conf"]
-        command += ["--listen", self.endpoint, "--device", DEVICE]
+        command = [self.build / "bin/gemmd", "--config", self.folder / "gemmd.conf"]
+        command += ["--listen", self.endpoint, "--device", DEVICE, *self.flags]
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(command, stderr=log)
         wait_until(lambda: "gemmd: ready" in self._log() or self.process.poll() is not None)

@@ -25,7 +25,7 @@ int main(void)
 {
     SRunner *runner = srunner_create(test_suite());
     srunner_run_all(runner, CK_ENV);
-    failed |= srunner_ntests_failed(runner) > 0;
+    failed |= srunner_ntests_run(runner) == 0 || srunner_ntests_failed(runner) > 0;
     srunner_free(runner);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -131,9 +131,11 @@ void request_place(struct request *request, gemmd *connection)
     const struct recipe *recipe = &request->product.recipe;
     request->problem = (gemmd_problem)GEMMD_PROBLEM_INIT;
     gemmd_problem *problem = &request->problem;
-    gemmd_view *views[OPERAND_COUNT] = {&problem->a,     &problem->b,       &problem->c,
-                                        &problem->bias,  &problem->scale_a, &problem->scale_b,
-                                        &problem->sizes, &problem->d};
+    gemmd_view *views[OPERAND_COUNT] = {
+#define X(NAME, field, ...) &problem->field,
+        OPERANDS(X)
+#undef X
+    };
     for (enum operand operand = 0; operand < OPERAND_COUNT; operand++) {
         struct sample *sample = &request->product.operands[operand];
         const enum place place = recipe->places[operand];

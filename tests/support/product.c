@@ -66,7 +66,7 @@ void product_init(struct product *product, const struct recipe *recipe)
         const struct matrix shape = operand_shape(recipe, operand);
         if (shape.type == ELEMENT_NONE)
             continue;
-        struct random random = {recipe->seed * OPERAND_COUNT + operand};
+        struct random random = {recipe->seed * 64 + operand};
         sample_init(sample, &shape, recipe->layouts[operand]);
         if (operand == OPERAND_SIZES)
             fill_sizes(&sample->matrix, recipe, &random);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "proto/wire/record.h"
 #include "tests/support/sample.h"
 
 enum {
@@ -164,6 +165,31 @@ static uint8_t *receive_frame(struct raw *raw, uint32_t *size_bytes, bool *more)
     return bytes;
 }
 
+static void *new_message(const ProtobufCMessageDescriptor *type)
+{
+    void *message = sample_allocate(1, type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    return message;
+}
+
+/* The envelope that they stand for. */
+static Gemmd__Wire__DaemonEnvelope *unpack_records(const struct record_head *head,
+                                                   size_t size_bytes)
+{
+    const struct record_result *results = (const struct record_result *)(head + 1);
+    Gemmd__Wire__DaemonEnvelope *envelope = new_message(&gemmd__wire__daemon_envelope__descriptor);
+    envelope->n_replies = (size_bytes - sizeof *head) / sizeof *results;
+    envelope->replies = sample_allocate(envelope->n_replies, sizeof(wire_reply *));
+    for (size_t i = 0; i < envelope->n_replies; i++) {
+        wire_reply *reply = envelope->replies[i] = new_message(&gemmd__wire__reply__descriptor);
+        reply->id = results[i].id;
+        reply->payload_bytes = (uint32_t)results[i].payload_bytes;
+        reply->body_case = GEMMD__WIRE__REPLY__BODY_RESULT;
+        reply->result = new_message(&gemmd__wire__result__descriptor);
+    }
+    return envelope;
+}
+
 static bool receive_message(struct raw *raw)
 {
     struct frame frame = {0};
@@ -181,7 +207,10 @@ static bool receive_message(struct raw *raw)
         whole = read_ring(raw, envelope, frame.envelope_bytes) &&
                 read_ring(raw, raw->payload, frame.payload_bytes);
     }
-    if (whole)
+    const struct incoming incoming = {.envelope = envelope, .envelope_bytes = frame.envelope_bytes};
+    if (whole && raw->has_records && record_marks(&incoming))
+        raw->envelope = unpack_records((void *)envelope, frame.envelope_bytes);
+    else if (whole)
         raw->envelope = gemmd__wire__daemon_envelope__unpack(NULL, frame.envelope_bytes, envelope);
     free(envelope);
     require(raw->envelope || !whole, "the daemon sent a malformed envelope");

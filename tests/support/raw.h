@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_RAW_H
 #define TESTS_SUPPORT_RAW_H
 
-#include "proto/limits.h"
+#include "proto/base/limits.h"
 #include "proto/wire/gemmd.pb-c.h"
 #include "proto/wire/ring.h"
 #include "tests/support/connection.h"
@@ -14,9 +14,10 @@ typedef Gemmd__Wire__Reply wire_reply;
 struct raw {
     void *context, *dealer; /* Over ZeroMQ. */
     int socket;             /* The rest, over the local channel. */
+    int memfd;              /* The latest to come, or -1. */
     struct ring_pair *rings;
     struct ring out, in;
-    int memfd; /* The latest to come, or -1. */
+    bool has_records; /* Set before the greeting, it asks for them; afterwards, they are agreed. */
 
     uint8_t token[TOKEN_BYTES];
     size_t token_bytes;
@@ -41,6 +42,9 @@ void raw_connect(struct raw *raw, const struct test_daemon *daemon, enum transpo
 struct outcome raw_greet(struct raw *raw);
 void raw_open(struct raw *raw, const struct test_daemon *daemon, enum transport transport);
 
+/* Over the local channel, where raw_send then sends records if all its requests fit them. */
+void raw_open_with_records(struct raw *raw, const struct test_daemon *daemon);
+
 /* Leaves with no goodbye, as a client that dies does. */
 void raw_close(struct raw *raw);
 
@@ -57,7 +61,7 @@ const wire_reply *raw_reply(struct raw *raw);
 struct outcome raw_outcome(struct raw *raw);
 struct outcome raw_call(struct raw *raw, wire_request request, const void *payload);
 
-/* Expects a status, and a message that holds `text`. */
+/* Expects a status, and a message that holds `text`, which only a success may leave empty. */
 #define assert_outcome(outcome, status, text)                                                      \
     assert_outcome_at(__FILE__, __LINE__, outcome, status, text)
 void assert_outcome_at(const char *file, int line, struct outcome outcome, gemmd_status status,

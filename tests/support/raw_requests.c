@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/wire/features.h"
+#include "proto/wire/record.h"
 #include "tests/support/raw.h"
 #include "tests/support/sample.h"
 
@@ -23,15 +25,22 @@ bool raw_send(struct raw *raw, wire_request *requests, size_t count, const void 
     envelope.n_requests = count;
     envelope.requests = sample_allocate(count + 1, sizeof(wire_request *));
     uint32_t payload_bytes = 0;
+    bool is_records = raw->has_records;
     for (size_t i = 0; i < count; i++) {
         if (requests[i].id == 0)
             requests[i].id = ++raw->last_id;
         envelope.requests[i] = &requests[i];
         payload_bytes += requests[i].payload_bytes;
+        is_records &= record_fits(&requests[i]);
     }
     uint8_t *bytes =
-        sample_allocate(gemmd__wire__client_envelope__get_packed_size(&envelope) + 1, 1);
-    const size_t size_bytes = gemmd__wire__client_envelope__pack(&envelope, bytes);
+        is_records
+            ? sample_allocate(count + 1, sizeof(struct record_problem) +
+                                             OPERAND_COUNT * sizeof(struct record_view))
+            : sample_allocate(gemmd__wire__client_envelope__get_packed_size(&envelope) + 1, 1);
+    const size_t size_bytes =
+        is_records ? record_pack(envelope.requests, count, raw->received_bytes, bytes)
+                   : gemmd__wire__client_envelope__pack(&envelope, bytes);
     const bool sent = raw_send_bytes(raw, bytes, size_bytes, payload, payload_bytes);
     free(bytes);
     free(envelope.requests);
@@ -50,6 +59,8 @@ struct outcome raw_outcome(struct raw *raw)
             require(result->welcome->token.len == TOKEN_BYTES, "the token has the wrong size");
             memcpy(raw->token, result->welcome->token.data, TOKEN_BYTES);
             raw->token_bytes = TOKEN_BYTES;
+            raw->has_records = features_have(result->welcome->features, result->welcome->n_features,
+                                             RECORD_FEATURE);
         }
         return outcome;
     }
@@ -66,6 +77,7 @@ struct outcome raw_call(struct raw *raw, wire_request request, const void *paylo
 void assert_outcome_at(const char *file, int line, struct outcome outcome, gemmd_status status,
                        const char *text)
 {
+    require(status == GEMMD_OK || *text, "%s:%d: say which failure is expected", file, line);
     require(outcome.status == status && strstr(outcome.message, text),
             "%s:%d: expected %s \"%s\", got %s \"%s\" for id %d", file, line,
             gemmd_status_name(status), text, gemmd_status_name(outcome.status), outcome.message,
@@ -76,6 +88,8 @@ struct outcome raw_greet(struct raw *raw)
 {
     Gemmd__Wire__Hello hello = GEMMD__WIRE__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
+    hello.features = (char *[]){RECORD_FEATURE};
+    hello.n_features = raw->has_records;
     return raw_call(raw, raw_request(HELLO, &hello), NULL);
 }
 
@@ -83,6 +97,14 @@ void raw_open(struct raw *raw, const struct test_daemon *daemon, enum transport 
 {
     raw_connect(raw, daemon, transport);
     assert_outcome(raw_greet(raw), GEMMD_OK, "");
+}
+
+void raw_open_with_records(struct raw *raw, const struct test_daemon *daemon)
+{
+    raw_connect(raw, daemon, TRANSPORT_RINGS);
+    raw->has_records = true;
+    assert_outcome(raw_greet(raw), GEMMD_OK, "");
+    require(raw->has_records, "the daemon does not agree to records");
 }
 
 struct outcome raw_ping(struct raw *raw)

@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_RECIPE_H
 #define TESTS_SUPPORT_RECIPE_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 #include "tests/support/sample.h"
 
 enum place {

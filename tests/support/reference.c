@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "proto/number.h"
+#include "proto/problem/number.h"
 #include "tests/support/sample.h"
 
 /* A value, and how far from it a right answer may lie. */
@@ -122,6 +122,8 @@ static double activate(enum activation activation, double v)
         return v / 2 * (1 + tanh(sqrt(2 / M_PI) * (v + 0.044715 * v * v * v)));
     case ACTIVATION_SILU:
         return v / 2 * (1 + tanh(v / 2));
+    case ACTIVATION_QUICK_GELU:
+        return v / 2 * (1 + tanh(0.851 * v));
     default:
         return v;
     }

@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_REFERENCE_H
 #define TESTS_SUPPORT_REFERENCE_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 
 /* `problem` is in host memory, with C as it was before, and with neither carry nor b_offsets. When
  * D is wrong, `error` names the first bad element. */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "proto/number.h"
+#include "proto/problem/number.h"
 
 enum {
     GUARD_BYTES = 256,

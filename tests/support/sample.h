@@ -4,7 +4,7 @@
 #ifndef TESTS_SUPPORT_SAMPLE_H
 #define TESTS_SUPPORT_SAMPLE_H
 
-#include "proto/matrix.h"
+#include "proto/problem/matrix.h"
 #include "tests/support/random.h"
 
 enum layout {

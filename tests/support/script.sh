@@ -27,8 +27,10 @@ skip() {
     exit 77
 }
 
-# expect STATUS TEXT COMMAND...: the command exits with STATUS, and prints TEXT somewhere.
+# expect STATUS TEXT COMMAND...: the command exits with STATUS, and prints TEXT somewhere. Only a
+# success may go without a text.
 expect() {
+    [[ $1 == 0 || $2 ]] || fail "${*:3}: the test does not say which failure it expects"
     local status=0
     timeout 240 "${@:3}" >"$work/output" 2>&1 || status=$?
     if [[ $status != "$1" ]] || { [[ $2 ]] && ! grep -qF -- "$2" "$work/output"; }; then
@@ -66,11 +68,10 @@ stop_daemon() {
     wait "$pid" || fail "the daemon ended with status $?: $(cat "$work/log")"
 }
 
-# readme_block LANGUAGE: the last block of that language above the README's first section.
-readme_block() {
-    awk -v fence="\`\`\`$1" '
-        /^## / { exit }
-        /^```/ { inside = $0 == fence; if (inside) block = ""; next }
-        inside { block = block $0 "\n" }
-        END { printf "%s", block; exit block == "" }' "$source_dir/README.md"
+# manual_block PAGE LANGUAGE N: the page's Nth block of that language, from 1. It fails past the last.
+manual_block() {
+    awk -v fence="\`\`\`$2" -v wanted="$3" '
+        /^```/ { inside = $0 == fence && ++count == wanted; next }
+        inside
+        END { exit count < wanted }' "$source_dir/$1"
 }

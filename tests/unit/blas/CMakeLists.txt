@@ -1,1 +1,1 @@
-gemmd_add_tests(blas gemmd_blas_rule)
+gemmd_add_tests(blas gemmd_blas_product)

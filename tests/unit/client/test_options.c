@@ -80,8 +80,9 @@ static const struct {
 } bad_settings[] = {
     {"GEMMD_ENDPOINT", "gemmd.sock", "neither ipc://PATH nor tcp://HOST:PORT"},
     {"GEMMD_ENDPOINT", "ipc://", "neither"},
-    {"GEMMD_ENDPOINT", "tcp://127.0.0.1", "neither"},
-    {"GEMMD_ENDPOINT", "tcp://127.0.0.1:65536", "neither"},
+    {"GEMMD_ENDPOINT", "tcp://127.0.0.1", "is not HOST:PORT"},
+    {"GEMMD_ENDPOINT", "tcp://127.0.0.1:65536", "is not a port"},
+    {"GEMMD_ENDPOINT", "tcp://127.0.0.1:*", "the daemon's own port"},
     {"GEMMD_TIMEOUT", "10s", "GEMMD_TIMEOUT is '10s'"},
     {"GEMMD_TIMEOUT", "-1", "takes seconds"},
     {"GEMMD_TIMEOUT", "0", "takes seconds"},

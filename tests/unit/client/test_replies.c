@@ -188,6 +188,43 @@ START_TEST(a_tensor_of_an_unknown_type_fails_alone)
 }
 END_TEST
 
+static void *send_handle(void *handle)
+{
+    Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
+    result.handle = *(uint64_t *)handle;
+    send_result(receive_request(), &result, 0, 0);
+    return NULL;
+}
+
+static gemmd_view new_tensor(gemmd_type type, uint64_t handle)
+{
+    pthread_t sender;
+    gemmd_view view = gemmd_matrix(type, 1, 1, NULL);
+    gemmd_array array = GEMMD_ARRAY_INIT;
+    array.type = type;
+    pthread_create(&sender, NULL, send_handle, &handle);
+    ck_assert_int_eq(gemmd_tensor_create(connection, &array, &view.tensor), GEMMD_OK);
+    pthread_join(sender, NULL);
+    return view;
+}
+
+START_TEST(a_request_that_the_daemon_is_too_old_for_fails_the_writes_of_its_outputs)
+{
+    gemmd_problem problem = GEMMD_PROBLEM_INIT;
+    const gemmd_view ids = new_tensor(GEMMD_INT64, 1);
+    problem.d = new_tensor(GEMMD_F32, 2);
+    ck_assert_int_eq(gemmd_topk(connection, &problem, &ids, 0, NULL), GEMMD_UNSUPPORTED);
+    ck_assert_ptr_nonnull(strstr(gemmd_error(), "too old for topk"));
+    Gemmd__Wire__ClientEnvelope *envelope = receive_envelope();
+    ck_assert_uint_eq(envelope->n_requests, 2);
+    for (uint64_t i = 0; i < 2; i++) {
+        const Gemmd__Wire__Problem *sent = envelope->requests[i]->problem;
+        ck_assert(sent->withdrawn && sent->d->place->handle == 1 + i);
+    }
+    gemmd__wire__client_envelope__free_unpacked(envelope, NULL);
+}
+END_TEST
+
 START_TEST(the_end_of_the_session_fails_its_calls_with_the_reason)
 {
     Gemmd__Wire__Result result = GEMMD__WIRE__RESULT__INIT;
@@ -228,6 +265,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, the_end_of_the_output_is_acknowledged_unasked);
     tcase_add_test(cases, an_unknown_status_is_passed_on);
     tcase_add_test(cases, a_tensor_of_an_unknown_type_fails_alone);
+    tcase_add_test(cases, a_request_that_the_daemon_is_too_old_for_fails_the_writes_of_its_outputs);
     tcase_add_test(cases, the_end_of_the_session_fails_its_calls_with_the_reason);
     tcase_add_loop_test(cases, output_of_the_wrong_size_is_no_result, 0, 3);
     tcase_add_test(cases, a_broken_envelope_ends_the_session);

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/core/region.h"
-
 enum {
     MAX_CALLERS = 32,
     REPLIES = 16
@@ -29,6 +27,13 @@ static void tear_down(void)
     rig_fini(&rig);
 }
 
+void rig_restart(void (*between)(void))
+{
+    tear_down();
+    between();
+    set_up();
+}
+
 TCase *rig_cases(Suite *suite)
 {
     TCase *cases = tcase_create("rig");
@@ -44,14 +49,15 @@ struct caller *caller_open(const char *tenant)
     struct error error;
     struct caller *caller = callers[caller_count++] = calloc(1, sizeof *caller);
     snprintf(options.identity.tenant, sizeof options.identity.tenant, "%s", tenant);
-    require(caller && !session_open(rig.core, &options, &caller->session, &error), "no session");
+    require(caller && !core_open_session(rig.core, &options, &caller->session, &error),
+            "no session");
     return caller;
 }
 
 void caller_close(struct caller *caller)
 {
     if (caller->session)
-        session_close(caller->session);
+        core_close_session(caller->session);
     caller->session = NULL;
 }
 
@@ -61,7 +67,7 @@ struct answer *caller_send(struct caller *caller, struct request request)
     struct answer *answer = &caller->answers[request.id % CALLER_ANSWERS];
     *answer = (struct answer){.status = STATUS_PENDING};
     session_hear(caller->session, caller->received_bytes);
-    dispatch_request(caller->session, &request);
+    core_dispatch(caller->session, &request);
     return answer;
 }
 
@@ -69,7 +75,7 @@ void caller_cancel(struct caller *caller, const struct answer *answer)
 {
     const struct request cancel = {.kind = REQUEST_CANCEL,
                                    .id = (uint64_t)(answer - caller->answers)};
-    dispatch_request(caller->session, &cancel);
+    core_dispatch(caller->session, &cancel);
 }
 
 static void take_reply(struct caller *caller, const struct reply *reply)
@@ -96,7 +102,7 @@ void caller_read(struct caller *caller)
     for (size_t count; (count = outbox_collect(caller->session, replies, REPLIES, false));) {
         for (size_t i = 0; i < count; i++)
             take_reply(caller, &replies[i]);
-        outbox_release(caller->session);
+        session_release_replies(caller->session);
         session_hear(caller->session, caller->received_bytes);
     }
 }
@@ -120,8 +126,9 @@ const struct answer *caller_ask(struct caller *caller, struct request request)
 
 struct view view_in_stream(int64_t rows, int64_t cols)
 {
-    return (struct view){
-        true, {NULL, ELEMENT_F32, 1, rows, cols, 0, cols, 1}, {.kind = PLACE_STREAM}};
+    return (struct view){.given = true,
+                         .matrix = {NULL, ELEMENT_F32, 1, rows, cols, 0, cols, 1},
+                         .place.kind = PLACE_STREAM};
 }
 
 struct view view_window(struct view view, int64_t row, int64_t col, int64_t rows, int64_t cols)
@@ -154,8 +161,7 @@ struct view caller_region(struct caller *caller, int64_t rows, int64_t cols, flo
     const struct request request = {.kind = REQUEST_REGION_CREATE,
                                     .size_bytes = (uint64_t)(rows * cols) * sizeof(float)};
     const struct view view = create(caller, request, rows, cols);
-    struct object *object = handles_find(&caller->session->handles, view.place.handle);
-    *data = (float *)container_of(object, struct region, object)->data;
+    *data = (float *)handles_find(&caller->session->handles, view.place.handle)->data;
     return view;
 }
 
@@ -177,8 +183,9 @@ struct view caller_put(struct caller *caller, const char *name, int64_t rows, in
 struct request product_of(struct view a, struct view b, struct view d)
 {
     return (struct request){
-        .kind = REQUEST_PROBLEM,
-        .problem = {.views = {[OPERAND_A] = a, [OPERAND_B] = b, [OPERAND_D] = d}, .alpha = 1}};
+        .kind = REQUEST_COMPUTE,
+        .compute = {.views = {[OPERAND_A] = a, [OPERAND_B] = b, [OPERAND_D] = d},
+                    .terms.alpha = 1}};
 }
 
 struct request zeros_of(int64_t size_bytes)

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_CORE_CALLER_H
 #define TESTS_UNIT_CORE_CALLER_H
 
-#include "daemon/core/dispatch.h"
+#include "daemon/core/core.h"
 #include "tests/support/main.h"
 #include "tests/unit/core/rig.h"
 
@@ -15,6 +15,9 @@ extern struct rig rig;
 
 /* A case whose tests each have a new `rig`. Their callers are closed after them. */
 TCase *rig_cases(Suite *suite);
+
+/* Closes the callers and ends the rig, calls `between`, and makes a new one. */
+void rig_restart(void (*between)(void));
 
 struct answer {
     int status;

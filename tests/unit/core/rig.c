@@ -7,6 +7,11 @@ static uint64_t now_ns(void *context)
     return ((struct rig *)context)->now_ns;
 }
 
+static uint64_t paused_ns(void *context)
+{
+    return ((struct rig *)context)->paused_ns;
+}
+
 static void defer(void *context, struct work *work)
 {
     struct rig *rig = context;
@@ -18,18 +23,24 @@ static void defer(void *context, struct work *work)
     rig->last_work = work;
 }
 
-void rig_init(struct rig *rig)
+void rig_create_core(struct rig *rig)
 {
     struct error error;
-    *rig = (struct rig){.now_ns = 1000 * NS_PER_MS};
-    settings_init(&rig->settings);
-    rig->settings.host_bytes = 256 << 20;
-    fake_device_init(&rig->fake, &rig->now_ns);
     struct device *device = &rig->fake.device;
     const struct core_options options = {
         .settings = &rig->settings, .devices = &device, .device_count = 1};
-    if (core_create(&options, &(struct core_host){rig, now_ns, defer}, &rig->core, &error))
+    if (core_create(&options, &(struct host_hooks){rig, now_ns, defer, paused_ns}, &rig->core,
+                    &error))
         abort();
+}
+
+void rig_init(struct rig *rig)
+{
+    *rig = (struct rig){.now_ns = 1000 * NS_PER_MS};
+    settings_init(&rig->settings, UINT64_C(16) << 30);
+    rig->settings.host_bytes = 256 << 20;
+    fake_device_init(&rig->fake, &rig->now_ns);
+    rig_create_core(rig);
 }
 
 void rig_fini(struct rig *rig)
@@ -52,7 +63,7 @@ void rig_step(struct rig *rig)
         struct work *work = rig->first_work;
         rig->first_work = work->host_data[0];
         work->run(work);
-        work->finish(work);
+        work_finish(work);
     }
 }
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "daemon/core/damage.h"
+#include "daemon/core/memory/damage.h"
 #include "tests/support/main.h"
 
 enum {

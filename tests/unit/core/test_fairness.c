@@ -68,6 +68,18 @@ START_TEST(time_is_shared_whatever_the_problems_sizes)
 }
 END_TEST
 
+START_TEST(a_tenant_is_charged_the_time_that_its_work_really_takes)
+{
+    struct load loads[] = {load_of("slow", 128, 128, 8), load_of("usual", 128, 128, 8)};
+    struct view *views = loads[0].request.compute.views;
+    rig.fake.slow_depth = FAKE_SLICE_DEPTH - 4;
+    views[OPERAND_A].matrix.cols = views[OPERAND_B].matrix.rows = rig.fake.slow_depth;
+    run_for(loads, 2, 1000);
+    ck_assert_double_eq_tol(done(&loads[1]) / done(&loads[0]), 10, 0.5);
+    ck_assert_double_eq_tol(device_ns(&loads[0]) / device_ns(&loads[1]), 1, 0.05);
+}
+END_TEST
+
 START_TEST(shares_weigh_the_tenants)
 {
     struct tenant_settings rich = rig.settings.defaults;
@@ -150,7 +162,7 @@ START_TEST(what_waits_behind_two_short_launches_shares_the_next)
 }
 END_TEST
 
-START_TEST(a_task_rides_out_of_turn_on_a_weight_that_is_being_read)
+START_TEST(a_run_rides_out_of_turn_on_a_weight_that_is_being_read)
 {
     static float weights[FAKE_SLICE_DEPTH * FAKE_SLICE_SIDE];
     enum {
@@ -161,10 +173,10 @@ START_TEST(a_task_rides_out_of_turn_on_a_weight_that_is_being_read)
         loads[i] = load_of("a", 1, FAKE_SLICE_SIDE, 0);
     struct load *sharers[] = {&loads[0], &loads[OTHERS + 1]};
     for (size_t i = 0; i < 2; i++) {
-        sharers[i]->request.problem.views[OPERAND_B] =
+        sharers[i]->request.compute.views[OPERAND_B] =
             caller_put(sharers[i]->caller, "shared", FAKE_SLICE_DEPTH, FAKE_SLICE_SIDE, weights);
     }
-    /* Once the weight is on the device, tasks are queued as they come. */
+    /* Once the weight is on the device, runs are queued as they come. */
     caller_send(sharers[1]->caller, sharers[1]->request);
     caller_settle(sharers[1]->caller);
     for (size_t i = 0; i < OTHERS + 2; i++)
@@ -197,6 +209,7 @@ Suite *test_suite(void)
     TCase *cases = rig_cases(suite);
     tcase_add_test(cases, more_sessions_win_a_tenant_nothing);
     tcase_add_test(cases, time_is_shared_whatever_the_problems_sizes);
+    tcase_add_test(cases, a_tenant_is_charged_the_time_that_its_work_really_takes);
     tcase_add_test(cases, shares_weigh_the_tenants);
     tcase_add_test(cases, an_idle_tenant_saves_nothing_up);
     tcase_add_test(cases, priority_weighs_sessions_but_takes_nothing_from_other_tenants);
@@ -204,7 +217,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_short_problem_waits_one_quantum_at_most_beside_a_long_one);
     tcase_add_test(cases, a_lone_problem_is_launched_at_once);
     tcase_add_test(cases, what_waits_behind_two_short_launches_shares_the_next);
-    tcase_add_test(cases, a_task_rides_out_of_turn_on_a_weight_that_is_being_read);
+    tcase_add_test(cases, a_run_rides_out_of_turn_on_a_weight_that_is_being_read);
     tcase_add_loop_test(cases, a_deadline_or_a_cancel_stops_a_long_problem_between_slices, 0, 2);
     return suite;
 }

@@ -1,4 +1,5 @@
 /* What one client cannot do to another. */
+#include "daemon/core/state.h"
 #include "tests/unit/core/caller.h"
 
 enum {
@@ -22,9 +23,9 @@ START_TEST(bad_sizes_bring_no_stale_scratch_into_a_region)
     const struct view a = caller_region(caller, rows, SIDE, &inputs);
     const struct view d = caller_region(caller, rows, SIDE, &output);
     struct request request = product_of(a, caller_put(caller, "w", SIDE, SIDE, weights), d);
-    request.problem.ragged = RAGGED_M;
-    request.problem.views[OPERAND_SIZES] = view_window(a, 0, 0, 1, 1);
-    request.problem.views[OPERAND_SIZES].matrix.type = ELEMENT_INT32;
+    request.compute.terms.ragged = RAGGED_M;
+    request.compute.views[OPERAND_SIZES] = view_window(a, 0, 0, 1, 1);
+    request.compute.views[OPERAND_SIZES].matrix.type = ELEMENT_INT32;
     inputs[0] = -1;
     ck_assert_int_eq(caller_ask(caller, request)->status, STATUS_INVALID);
     for (int64_t i = 0; i < rows * SIDE; i++)
@@ -57,7 +58,7 @@ START_TEST(a_session_cannot_fill_the_workers_queue_or_hoard_descriptors)
     const struct answer *last = NULL;
     for (int i = 0; i < 100; i++)
         last = caller_send(greedy, requests[_i]);
-    ck_assert_uint_eq(rig.core->work_count, 2);
+    ck_assert_uint_eq(rig.core->host.work_count, 2);
     rig_settle(&rig);
     ck_assert_uint_le(greedy->session->handles.region_count, 3);
     caller_settle(greedy);

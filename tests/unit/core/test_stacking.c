@@ -36,16 +36,16 @@ static struct request random_request(struct caller *caller, unsigned *seed, floa
     const struct view a = random_region(caller, m, K, seed, &input);
     const struct view b = caller_put(caller, "weights", K, N, weights);
     struct request request = product_of(a, b, caller_region(caller, MAX_ROWS, N, d));
-    request.problem.views[OPERAND_D].matrix.rows = m;
-    request.problem.alpha = kind == 1 ? 3 : 1;
+    request.compute.views[OPERAND_D].matrix.rows = m;
+    request.compute.terms.alpha = kind == 1 ? 3 : 1;
     if (kind == 2) {
-        request.problem.beta = 2;
-        request.problem.views[OPERAND_C] = random_region(caller, m, N, seed, &input);
-        request.problem.views[OPERAND_SCALE_A] =
+        request.compute.terms.beta = 2;
+        request.compute.views[OPERAND_C] = random_region(caller, m, N, seed, &input);
+        request.compute.views[OPERAND_SCALE_A] =
             random_region(caller, m % 2 ? 1 : m, 1, seed, &input);
     }
     if (kind == 3)
-        request.problem.views[OPERAND_BIAS] = view_window(b, rand_r(seed) % 2, 0, 1, N);
+        request.compute.views[OPERAND_BIAS] = view_window(b, rand_r(seed) % 2, 0, 1, N);
     return request;
 }
 
@@ -93,10 +93,10 @@ START_TEST(slices_in_all_three_dimensions_add_up_to_the_product)
     struct request request =
         product_of(small_integers(caller, m, k, &a), small_integers(caller, k, n, &b),
                    caller_region(caller, m, n, &d));
-    request.problem.views[OPERAND_C] = small_integers(caller, m, n, &c);
-    request.problem.views[OPERAND_BIAS] = small_integers(caller, 1, n, &bias);
-    request.problem.alpha = 2;
-    request.problem.beta = 3;
+    request.compute.views[OPERAND_C] = small_integers(caller, m, n, &c);
+    request.compute.views[OPERAND_BIAS] = small_integers(caller, 1, n, &bias);
+    request.compute.terms.alpha = 2;
+    request.compute.terms.beta = 3;
     caller_send(caller, request);
     caller_settle(caller);
     for (int64_t i = 0; i < m * n; i++) {

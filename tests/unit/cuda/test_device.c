@@ -18,7 +18,7 @@ static struct trial trial;
 static struct error error;
 
 static const struct scenario small = {
-    .m = 20, .n = 24, .k = 32, .typing = {ELEMENT_BF16, ELEMENT_BF16, ELEMENT_BF16, false}};
+    .m = 20, .n = 24, .k = 32, .typing = {ELEMENT_BF16, ELEMENT_BF16, .d = ELEMENT_BF16}};
 
 static void open_gpu(struct rig *opened, enum device_fault fault, uint64_t fault_after)
 {
@@ -127,10 +127,10 @@ START_TEST(a_copy_reaches_past_4_gib)
     const struct matrix far = {wide, ELEMENT_INT8, 1, 2, cols, 0, stride, 1};
     struct copy in = {far, {rig.before, ELEMENT_INT8, 1, 2, cols, 0, cols, 1}};
     struct copy out = {{rig.after, ELEMENT_INT8, 1, 2, cols, 0, cols, 1}, far};
-    const struct batch batch = {&in, &out, .copy_in_count = 1, .copy_out_count = 1};
-    ck_assert_int_eq(rig_run(&rig, LANE_COMPUTE, &batch, &error), STATUS_OK);
+    const struct stage stage = {&in, &out, .copy_in_count = 1, .copy_out_count = 1};
+    ck_assert_int_eq(rig_run(&rig, LANE_COMPUTE, &stage, &error), STATUS_OK);
     ck_assert_mem_eq(rig.after, rig.before, 2 * cols);
-    device->ops->memory_destroy(device, MEMORY_DEVICE, wide, stride + cols);
+    device_free_memory(device, MEMORY_DEVICE, wide, stride + cols);
     close_gpu(&rig);
 }
 END_TEST

@@ -2,10 +2,10 @@
  * fail each kind of wrong result. */
 #include <string.h>
 
-#include "daemon/device/cuda_self_test.h"
+#include "daemon/device/cuda/self_test.h"
 #include "daemon/device/self_test/copies.h"
 #include "daemon/device/self_test/trial.h"
-#include "proto/number.h"
+#include "proto/problem/number.h"
 #include "tests/support/main.h"
 
 static struct rig rig;
@@ -70,7 +70,7 @@ static struct matrix run_small(unsigned traits, int problems)
                            .k = 90,
                            .traits = traits,
                            .problems = problems,
-                           .typing = {ELEMENT_BF16, ELEMENT_BF16, ELEMENT_F32, false}});
+                           .typing = {ELEMENT_BF16, ELEMENT_BF16, .d = ELEMENT_F32}});
     return rig_view(&rig, rig.after, &trial.problems[problems - 1].d);
 }
 

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/config_file.h"
-#include "daemon/identity.h"
+#include "daemon/config/file.h"
+#include "daemon/config/identity.h"
 #include "tests/support/main.h"
 
 #define KEY "rq:rM>}U?@Lns47E1%kR.o@n%FcmmsL/@{H8]yf7"

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/log.h"
+#include "daemon/system/log.h"
+#include "daemon/system/throttle.h"
 #include "tests/support/main.h"
 
 static int real_stderr;
@@ -70,6 +71,21 @@ START_TEST(only_the_journal_gets_priorities)
     ck_assert_str_eq(captured(), "<3>a\n<6>b\ngemmd: c\n");
 }
 
+START_TEST(a_throttle_passes_a_burst_and_then_says_what_it_left_out)
+{
+    const uint64_t second_ns = 1000000000;
+    struct throttle throttle = {0};
+    int passed = 0;
+    for (int i = 0; i < 100; i++)
+        passed += throttle_pass(&throttle, 3, 5 * second_ns);
+    for (int i = 0; i < 100; i++)
+        passed += throttle_pass(&throttle, 3, 6 * second_ns);
+    ck_assert_str_eq(captured(),
+                     "gemmd: warning: such lines come too fast, so only one a second is logged\n"
+                     "gemmd: warning: left out 97 lines like the next\n");
+    ck_assert_int_eq(passed, 4);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("log");
@@ -80,6 +96,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_long_line_is_cut_and_stays_one_line);
     tcase_add_test(cases, the_level_drops_what_is_less_urgent);
     tcase_add_test(cases, only_the_journal_gets_priorities);
+    tcase_add_test(cases, a_throttle_passes_a_burst_and_then_says_what_it_left_out);
     suite_add_tcase(suite, cases);
     return suite;
 }

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/io/metrics_page.h"
-#include "daemon/io/report.h"
+#include "daemon/report/metrics_page.h"
+#include "daemon/report/report.h"
 #include "tests/support/main.h"
 
 static bool variant(const struct device *device, int index, const char **name, uint64_t *launches)

@@ -38,10 +38,13 @@ static void teardown(void)
     device = NULL;
 }
 
-static void submit(enum lane lane, const struct batch *batch)
+static void submit(enum lane lane, const struct stage *stages, size_t count)
 {
+    static struct launch launches[LANE_COUNT][LANE_DEPTH];
+    struct launch *launch = &launches[lane][submitted[lane] % LANE_DEPTH];
+    *launch = (struct launch){stages, count, LAUNCH_FOLLOWS};
     struct error error;
-    require(device->ops->submit(device, lane, batch, &error) == STATUS_OK, "%s", error.message);
+    require(device->ops->submit(device, lane, launch, &error) == STATUS_OK, "%s", error.message);
     submitted[lane]++;
 }
 
@@ -56,11 +59,11 @@ static enum status await(enum lane lane)
     }
 }
 
-/* Runs a problem as the core does, with A and B repacked in the same batch where they must be. */
+/* Runs a problem as the core does, with A and B repacked in the same stage where they must be. */
 static enum status run_problem(struct problem problem)
 {
     struct copy repacks[2];
-    struct batch batch = {.copies_in = repacks, .problems = &problem, .problem_count = 1};
+    struct stage stage = {.copies_in = repacks, .problems = &problem, .problem_count = 1};
     for (enum operand operand = OPERAND_A; operand <= OPERAND_B && problem.a.data; operand++) {
         struct matrix *matrix = &problem.operands[operand];
         const struct layout_rule rule = device->ops->layout(device, &problem, operand);
@@ -68,14 +71,13 @@ static enum status run_problem(struct problem problem)
             continue;
         struct matrix repacked = layout_repack(&rule, matrix);
         repacked.data = device->ops->memory_create(device, MEMORY_DEVICE, layout_bytes(&repacked));
-        repacks[batch.copy_in_count++] = (struct copy){.to = repacked, .from = *matrix};
+        repacks[stage.copy_in_count++] = (struct copy){.to = repacked, .from = *matrix};
         *matrix = repacked;
     }
-    submit(LANE_COMPUTE, &batch);
+    submit(LANE_COMPUTE, &stage, 1);
     const enum status status = await(LANE_COMPUTE);
-    for (size_t i = 0; i < batch.copy_in_count; i++)
-        device->ops->memory_destroy(device, MEMORY_DEVICE, repacks[i].to.data,
-                                    layout_bytes(&repacks[i].to));
+    for (size_t i = 0; i < stage.copy_in_count; i++)
+        device_free_memory(device, MEMORY_DEVICE, repacks[i].to.data, layout_bytes(&repacks[i].to));
     return status;
 }
 
@@ -179,7 +181,7 @@ START_TEST(bits_ignore_a_cut_in_k)
     product_fini(&cut);
 }
 
-START_TEST(slices_fall_on_blocks_and_keep_ragged_dimensions_whole)
+START_TEST(slices_fall_on_blocks_and_cut_ragged_problems_by_groups)
 {
     static const int64_t lengths[] = {1, 100, 256, 1000, 70000, INT32_MAX};
     struct random random = {0};
@@ -196,8 +198,8 @@ START_TEST(slices_fall_on_blocks_and_keep_ragged_dimensions_whole)
             require(parts[axis] == wholes[axis] ||
                         (parts[axis] > 0 && parts[axis] < wholes[axis] && parts[axis] % 256 == 0),
                     "%ld is cut at %ld", wholes[axis], parts[axis]);
-        require(!problem.ragged || slice.depth == k, "k was cut");
-        require(problem.ragged != RAGGED_M || slice.rows == m, "m was cut");
+        const bool is_cut = slice.rows < m || slice.cols < n || slice.depth < k;
+        require(problem.ragged ? slice.by_groups || !is_cut : !slice.by_groups, "case %d", i);
     }
 }
 
@@ -243,21 +245,22 @@ START_TEST(a_bad_size_is_reported_with_its_group)
     product_fini(&product);
 }
 
-START_TEST(a_lane_runs_its_batches_and_their_phases_in_order)
+START_TEST(a_lane_runs_launches_stages_and_phases_in_order)
 {
     const struct matrix shape = {.type = ELEMENT_F16, .groups = 2, .rows = 1100, .cols = 500};
     struct sample samples[2 * LANE_DEPTH + 1];
     struct copy copies[2 * LANE_DEPTH];
-    struct batch batches[LANE_DEPTH];
+    struct stage stages[LANE_DEPTH];
     for (int i = 0; i <= 2 * LANE_DEPTH; i++)
         sample_init(&samples[i], &shape, i);
     sample_fill_periodic(&samples[0], &(struct random){0}, false, false);
     for (int i = 0; i < 2 * LANE_DEPTH; i++)
         copies[i] = (struct copy){.to = samples[i + 1].matrix, .from = samples[i].matrix};
-    for (size_t i = 0; i < LANE_DEPTH; i++) {
-        batches[i] = (struct batch){&copies[2 * i], &copies[2 * i + 1], NULL, 1, 0, 1};
-        submit(LANE_COMPUTE, &batches[i]);
-    }
+    for (size_t i = 0; i < LANE_DEPTH; i++)
+        stages[i] = (struct stage){&copies[2 * i], &copies[2 * i + 1], .copy_in_count = 1,
+                                   .copy_out_count = 1};
+    submit(LANE_COMPUTE, stages, LANE_DEPTH - 1);
+    submit(LANE_COMPUTE, &stages[LANE_DEPTH - 1], 1);
     ck_assert_int_eq(await(LANE_COMPUTE), STATUS_OK);
     for (int i = 2 * LANE_DEPTH; i >= 0; i--) {
         ck_assert(sample_same_bits(&samples[0], &samples[i]) && sample_is_guarded(&samples[i]));
@@ -276,9 +279,9 @@ START_TEST(an_injected_fault_strikes_after_its_count)
     product_reset(&product);
 
     struct problem problem = product_problem(&product);
-    submit(LANE_COMPUTE, &(struct batch){.problems = &problem, .problem_count = 1});
+    submit(LANE_COMPUTE, &(struct stage){.problems = &problem, .problem_count = 1}, 1);
     struct copy zero = {.to = problem.a};
-    submit(LANE_UPLOAD, &(struct batch){.copies_in = &zero, .copy_in_count = 1});
+    submit(LANE_UPLOAD, &(struct stage){.copies_in = &zero, .copy_in_count = 1}, 1);
     const enum status expected = _i == DEVICE_FAULT_ERROR ? STATUS_DEVICE_LOST : STATUS_OK;
     ck_assert_int_eq(await(LANE_UPLOAD), expected);
 
@@ -300,11 +303,11 @@ Suite *test_suite(void)
                         RECIPE_KIND_COUNT);
     tcase_add_loop_test(cases, bits_ignore_layouts_and_threads, 0, RECIPE_KIND_COUNT);
     tcase_add_loop_test(cases, bits_ignore_a_cut_in_k, 0, RECIPE_KIND_COUNT);
-    tcase_add_test(cases, slices_fall_on_blocks_and_keep_ragged_dimensions_whole);
+    tcase_add_test(cases, slices_fall_on_blocks_and_cut_ragged_problems_by_groups);
     tcase_add_test(cases, int8_sums_wrap);
     tcase_add_test(cases, listed_weights_lie_at_their_offsets);
     tcase_add_loop_test(cases, a_bad_size_is_reported_with_its_group, 0, 6);
-    tcase_add_test(cases, a_lane_runs_its_batches_and_their_phases_in_order);
+    tcase_add_test(cases, a_lane_runs_launches_stages_and_phases_in_order);
     tcase_add_loop_test(cases, an_injected_fault_strikes_after_its_count, DEVICE_FAULT_ERROR,
                         DEVICE_FAULT_HANG + 1);
     Suite *suite = suite_create("cpu");

@@ -5,22 +5,22 @@
 #include "tests/support/main.h"
 
 enum {
-    BATCHES = 3000
+    LAUNCHES = 3000
 };
 
 static const uint64_t lingers_ns[] = {0, 20000, 100000000};
 
-static struct batch batches[BATCHES];
+static struct launch launches[LAUNCHES];
 static pthread_t caller;
 static _Atomic size_t started;
 static size_t started_elsewhere, failing;
 
-static enum status start(void *context, enum lane lane, const struct batch *batch,
+static enum status start(void *context, enum lane lane, const struct launch *launch,
                          struct error *error)
 {
-    const size_t index = (size_t)(batch - batches);
+    const size_t index = (size_t)(launch - launches);
     (void)context;
-    require(index == started && lane == index % LANE_COUNT, "batch %zu is out of order", index);
+    require(index == started && lane == index % LANE_COUNT, "launch %zu is out of order", index);
     started_elsewhere += !pthread_equal(caller, pthread_self());
     started++;
     return index == failing ? failure(error, STATUS_DEVICE_LOST, "broken") : STATUS_OK;
@@ -31,10 +31,10 @@ static struct launcher *submit_all(uint64_t linger_ns)
     caller = pthread_self();
     struct launcher *launcher = launcher_create(start, NULL, linger_ns);
     ck_assert_ptr_nonnull(launcher);
-    for (size_t i = 0; i < BATCHES; i++) {
+    for (size_t i = 0; i < LAUNCHES; i++) {
         if (i % (size_t)(LANE_COUNT * LANE_DEPTH) == 0)
             launcher_settle(launcher);
-        launcher_submit(launcher, i % LANE_COUNT, &batches[i]);
+        launcher_submit(launcher, i % LANE_COUNT, &launches[i]);
     }
     launcher_settle(launcher);
     return launcher;
@@ -42,9 +42,9 @@ static struct launcher *submit_all(uint64_t linger_ns)
 
 START_TEST(each_batch_starts_once_and_in_order_on_either_thread)
 {
-    failing = BATCHES;
+    failing = LAUNCHES;
     struct launcher *launcher = submit_all(lingers_ns[_i]);
-    ck_assert_uint_eq(started, BATCHES);
+    ck_assert_uint_eq(started, LAUNCHES);
     ck_assert_ptr_null(launcher_failure(launcher));
     if (_i != 1)
         ck_assert_int_eq(started_elsewhere > 0, lingers_ns[_i] > 0);

@@ -85,7 +85,7 @@ struct checkpoint checkpoint_sample(const char *const *names, unsigned seed)
     struct checkpoint checkpoint = {0};
     struct error error;
     for (int i = 0; names[i]; i++) {
-        const struct shape shape = {1 + (i * 7) % (ELEMENT_COUNT - 1), (i + 2) % 4, {3, 5, i % 3}};
+        const struct shape shape = {1 + (i * 7) % ELEMENT_BOOL, (i + 2) % 4, {3, 5, i % 3}};
         ck_assert(!checkpoint_add(&checkpoint, names[i], strlen(names[i]), &shape, &error));
     }
     ck_assert(!checkpoint_finish(&checkpoint, &error) && !checkpoint_map(&checkpoint, &error));

@@ -51,7 +51,7 @@ static const struct {
     {HEADER("'<f4'", "(1 1)"), 4, "malformed"},
     {HEADER("'|u1'", "(1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1)"), 1,
      "33 dimensions"},
-    {HEADER("'<c8'", "()"), 8, "no type for NumPy's '<c8'"},
+    {HEADER("'<c16'", "()"), 16, "no type for NumPy's '<c16'"},
     {HEADER("'|O'", "()"), 8, "no type for NumPy's '|O'"},
     {HEADER("'\x1b[2J'", "()"), 8, "(not printable)"},
     {HEADER("[('x', '<f4')]", "()"), 4, "named fields"},

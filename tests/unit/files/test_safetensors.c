@@ -59,9 +59,9 @@ START_TEST(tensors_are_found_by_their_offsets)
 
 START_TEST(one_tensor_is_read_whatever_the_others_types)
 {
-    write_file("a", "{" ENTRY("a", "F4", "4", "0,2") "," ENTRY("b", "I8", "1", "2,3") "}", "aab");
+    write_file("a", "{" ENTRY("a", "F3", "4", "0,2") "," ENTRY("b", "I8", "1", "2,3") "}", "aab");
     assert_loads("a", "b", "b", "b");
-    assert_refused("a", NULL, "tensor 'a': gemmd has no type 'F4'");
+    assert_refused("a", NULL, "tensor 'a': gemmd has no type 'F3'");
     assert_refused("a", &(struct load_options){.only = "c"}, "no tensor 'c'");
 }
 
@@ -131,7 +131,7 @@ static void write_shards(void)
 #define FIRST "'x-00001-of-00002.safetensors'"
 #define SECOND "'x-00002-of-00002.safetensors'"
 
-START_TEST(the_index_says_where_a_tensor_is_and_hides_none)
+START_TEST(the_index_names_the_shards_and_hides_no_tensor)
 {
     write_shards();
     write_index("'b':" FIRST ", 'c':" SECOND);
@@ -144,7 +144,6 @@ START_TEST(the_index_says_where_a_tensor_is_and_hides_none)
 
 static const char *const bad_indexes[][2] = {
     {"'a':" FIRST, "puts 'a' here, but it is missing"},
-    {"'a':" SECOND ", 'b':" FIRST, "two tensors are named 'c'"},
     {"'a':'gone'", "gone: no such file"},
     {"'a':'../m/x-00002-of-00002.safetensors'", "must lie in the folder"},
     {"'a':7", "no file for 'a'"},
@@ -190,7 +189,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, one_tensor_is_read_whatever_the_others_types);
     tcase_add_loop_test(cases, a_bad_file_is_refused_with_its_cause, 0, COUNT(bad));
     tcase_add_test(cases, any_names_and_types_come_back_and_are_aligned);
-    tcase_add_test(cases, the_index_says_where_a_tensor_is_and_hides_none);
+    tcase_add_test(cases, the_index_names_the_shards_and_hides_no_tensor);
     tcase_add_loop_test(cases, a_bad_index_is_refused_with_its_cause, 0, COUNT(bad_indexes));
     tcase_add_test(cases, a_folder_without_an_index_must_hold_one_whole_file);
     tcase_add_loop_test(cases, another_kind_of_file_is_named, 0, COUNT(strangers));

@@ -46,6 +46,12 @@ static const char *const forms[] = {
     "Weights; layer 3, as exported\n\nx1,x2,\"x 3, last\"\n1.5,-2,3\n4,5,0.25\n",
     "Exported:,2024-01-31,\n1.5,-2,3\n4,5,0.25\n",
     "Gr\366\337e\tMasse\tZeit\n1.5\t-2\t3\n4\t5\t0.25\n",
+    "# name: a\n# type: matrix\n# rows: 2\n# columns: 3\n 1.5 -2 3\n 4 5 0.25\n\n\n",
+    "# type: weights\n# shape: (2, 3)\n1.5 -2 3\n4 5 0.25\n",
+    "Weights\n1.5,-2,3\n4,5,0.25\n",
+    "Two words\n\n1.5 -2 3\n4 5 0.25\n",
+    "Weights, layer 3, as exported, by me\n1.5,-2,3\n4,5,0.25\n",
+    "x,y,z,\n1.5,-2,3,\n4,5,0.25,\n",
     "重量,長さ,幅\n1.5,-2,3\n4,5,0.25\n",
 };
 
@@ -73,6 +79,9 @@ static const char *const plain[][2] = {
     {"the bias\n1\n2\n", "1\n2\n"},
     {"nan,-Inf\nINFINITY,-0\n", "nan -inf\ninf -0\n"},
     {"1,234;2\n", "1.234 2\n"},
+    {"sep=;\n1;2\n", "1 2\n"},
+    {"The weights\n7,1.5\n", "7 1.5\n"},
+    {"Weights:\n7 1.5\n", "7 1.5\n"},
     {"0.1 0.30000000000000004 1e-320\n", "0.1 0.30000000000000004 9.99988867182683e-321\n"},
 };
 
@@ -93,6 +102,15 @@ static const struct {
     {",0,1\n0,5,6\n", "--skip-lines a=1 --skip-columns a=1", {"a", ANY, ANY, 1, 1}, "5 6\n"},
     {",x,y\n0,5,6\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "5 6\n"},
     {"\"V1\" \"V2\"\n\"1\" 5 6\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "5 6\n"},
+    {"a,b\n7,1.5,4.0\n", "fewer cells", {"a", ANY, ANY, ANY, 1}, "1.5 4\n"},
+    {"a,b\n7,1.5,4.0\n", "keep it with =0", {"a", ANY, ANY, ANY, 0}, "7 1.5 4\n"},
+    {"     a\n7  1.5\n9  4.0\n", "fewer cells", {"a", ANY, ANY, ANY, 1}, "1.5\n4\n"},
+    {"   a  b  c\nkey\n7  1  2  3\n", "fewer cells", {"a", ANY, ANY, ANY, 1}, "1 2 3\n"},
+    {"a,b\n7,8,1.5,4\n", "--skip-columns a=2", {"a", ANY, ANY, ANY, 2}, "1.5 4\n"},
+    {",,a,b\n7,8,1.5,4\n", "--skip-columns a=2", {"a", ANY, ANY, ANY, 2}, "1.5 4\n"},
+    {"\"7\" 5 6\n\"9\" 1 2\n", "quotes", {"a", ANY, ANY, ANY, 1}, "5 6\n1 2\n"},
+    {"x,y,z\n1.5,2\n", "names 3 columns", {"a", ANY, ANY, 1, ANY}, "1.5 2\n"},
+    {"x 1,x 2,x 3\n1.5,2,\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1.5 2\n"},
     {"ID,x\n7,5\n", "keep it with =0", {"a", ANY, ANY, ANY, 0}, "7 5\n"},
     {"r1,1,2\nr2,3,4\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n3 4\n"},
     {"year,2020\n1,2\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1 2\n"},
@@ -144,6 +162,31 @@ START_TEST(a_mistake_is_reported_and_never_skipped)
                    bad[_i][1]);
 }
 
+#define SAVED(type) "# name: x\n# type: " type "\n"
+
+/* All but the last five are as Octave saves them. */
+static const char *const declared[][2] = {
+    {SAVED("diagonal matrix") "# rows: 2\n# columns: 2\n2\n3\n", "'# type: diagonal matrix'"},
+    {SAVED("permutation matrix") "# size: 2\n# orient: c\n2\n1\n", "'# type: permutation matrix'"},
+    {SAVED("double_range") "# base, limit, increment\n1 5 1\n", "'# type: double_range'"},
+    {SAVED("sparse matrix") "# nnz: 1\n# rows: 1\n# columns: 3\n1 2 5\n", "'# type: sparse"},
+    {SAVED("int32 matrix") "# ndims: 2\n 2 1\n  7\n  8\n", "line 3 ('# ndims: 2')"},
+    {SAVED("sq_string") "# elements: 1\n# length: 3\n123\n", "'# type: sq_string'"},
+    {SAVED("scalar") "1\n\n\n" SAVED("scalar") "2\n", "line 6 ('# name: x') starts another"},
+    {"# Array shape: (2, 1, 2)\n1 2\n3 4\n", "declares a structure"},
+    {"# shape: 2x2\n1\n2\n3\n4\n", "the numbers are 4x1"},
+    {"# rows: 3\n1 2\n3 4\n", "says '# rows: 3', but the numbers are 2x2"},
+    {"Columns: 3\n1.5,2\n3,4\n", "the numbers are 2x2"},
+    {"%%MatrixMarket matrix array real general\n2 1\n5\n6\n", "Matrix Market"},
+};
+
+START_TEST(a_file_that_declares_another_structure_is_refused)
+{
+    scratch_write_text("a", declared[_i][0]);
+    assert_refused("a", &(struct load_options){.read_other = text_read, .context = &detect},
+                   declared[_i][1]);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("text");
@@ -153,5 +196,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, plain_files_need_no_flag, 0, COUNT(plain));
     tcase_add_loop_test(cases, a_doubt_names_the_flag_that_settles_it, 0, COUNT(doubtful));
     tcase_add_loop_test(cases, a_mistake_is_reported_and_never_skipped, 0, COUNT(bad));
+    tcase_add_loop_test(cases, a_file_that_declares_another_structure_is_refused, 0,
+                        COUNT(declared));
     return suite;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/io/link.h"
+#include "daemon/io/link/link.h"
 #include "tests/unit/core/caller.h"
 
 static struct links links;
@@ -40,15 +40,15 @@ static void open_client(struct client *client)
     struct error error;
     *client = (struct client){0};
     link_init(&client->link, &ops, &links, &(struct peer){.kind = PEER_UID}, true);
-    ck_assert(!session_open(rig.core, &options, &client->link.session, &error));
+    ck_assert(!core_open_session(rig.core, &options, &client->link.session, &error));
 }
 
 static void set_up(void)
 {
     struct error error;
     rig_init(&rig);
-    ck_assert(
-        !links_init(&links, rig.core, &(struct server_hooks){NULL, NULL, format_stats}, &error));
+    ck_assert(!links_init(&links, rig.core, &(struct server_hooks){.format_stats = format_stats},
+                          &error));
     open_client(&greedy);
     open_client(&modest);
 }
@@ -63,7 +63,7 @@ static void ask(struct client *client, enum request_kind kind, int times)
 {
     struct session *session = client->link.session;
     while (times--)
-        dispatch_request(session, &(struct request){.kind = kind, .id = session->last_id + 1});
+        core_dispatch(session, &(struct request){.kind = kind, .id = session->last_id + 1});
 }
 
 START_TEST(a_session_gets_one_costly_reply_a_turn)
@@ -85,7 +85,7 @@ START_TEST(output_passes_the_costly_replies_that_wait)
     struct session *session = greedy.link.session;
     struct request product = zeros_of(4096);
     product.id = 1;
-    dispatch_request(session, &product);
+    core_dispatch(session, &product);
     ask(&greedy, REQUEST_STATS, 100);
     rig_settle(&rig);
     links_flush(&links);

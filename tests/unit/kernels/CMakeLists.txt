@@ -1,1 +1,4 @@
 gemmd_add_tests(unit gemmd_planner)
+if(TARGET gemmd_dispatch)
+  add_subdirectory(dispatch)
+endif()

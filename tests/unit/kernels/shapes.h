@@ -4,9 +4,12 @@
 
 #include <stdlib.h>
 
-#include "kernels/plan.h"
+#include "kernels/planner.h"
 
-static const struct gpu_model h100 = {.multiprocessors = 132, .quads = 32, .hopper = true};
+static const struct gpu_model h100 = {.multiprocessors = 132,
+                                      .quads = 32,
+                                      .families =
+                                          FAMILY_BIT(FAMILY_SM90) | FAMILY_BIT(FAMILY_PORTABLE)};
 
 static inline struct matrix somewhere(enum element type, int64_t rows, int64_t cols)
 {

@@ -1,5 +1,5 @@
-#include "kernels/sm90/tiling.h"
-#include "kernels/tile.h"
+#include "kernels/common/tile.h"
+#include "kernels/sm90/planner/tiling.h"
 #include "tests/support/cluster_shapes.h"
 #include "tests/support/main.h"
 #include "tests/unit/kernels/shapes.h"
@@ -16,7 +16,7 @@ static struct problem any_problem(unsigned *seed, int bits)
 
 static void require_layout(struct problem problem, enum operand operand, bool rows, bool columns)
 {
-    const struct layout_rule rule = plan_layout(&h100, &problem, operand);
+    const struct layout_rule rule = planner_layout(&h100, &problem, operand);
     ck_assert_int_eq(rule.row_major, rows);
     ck_assert_int_eq(rule.column_major, columns);
     ck_assert_int_eq(rule.align_bytes, 16);
@@ -51,10 +51,10 @@ START_TEST(short_problems_on_one_weight_sum_alike)
         struct problem one = any_problem(&seed, 17), other = one;
         one.a.rows = one.d.rows = 1;
         other.a.rows = other.d.rows = 1 + rand_r(&seed) % 128;
-        require(plan_summation(&h100, &one) == plan_summation(&h100, &other) &&
-                    plan_slice(&h100, &one).depth == plan_slice(&h100, &other).depth,
+        require(planner_summation(&h100, &one) == planner_summation(&h100, &other) &&
+                    planner_slice(&h100, &one).depth == planner_slice(&h100, &other).depth,
                 "round %d differs", round);
-        split += plan_summation(&h100, &one) != 0;
+        split += planner_summation(&h100, &one) != 0;
     }
     ck_assert_int_gt(split, 0);
 }
@@ -65,10 +65,10 @@ START_TEST(k_is_split_only_to_fill_the_gpu)
     struct problem deep = dense(ELEMENT_BF16, 256, 256, 65536);
     const struct problem square = dense(ELEMENT_BF16, 4096, 4096, 4096);
     const struct problem layer = ragged(deep, RAGGED_M, 2);
-    deep.summation = plan_summation(&h100, &deep);
+    deep.summation = planner_summation(&h100, &deep);
     ck_assert_int_ge(task_splits(&deep), 8);
-    ck_assert_uint_eq(plan_summation(&h100, &square), 0);
-    ck_assert_uint_eq(plan_summation(&h100, &layer), 0);
+    ck_assert_uint_eq(planner_summation(&h100, &square), 0);
+    ck_assert_uint_eq(planner_summation(&h100, &layer), 0);
 }
 END_TEST
 
@@ -77,20 +77,20 @@ START_TEST(the_split_ignores_strides_the_card_and_earlier_questions)
     enum {
         ROUNDS = 3000
     };
-    const struct gpu_model other_card = {h100.multiprocessors, h100.quads - 2, true};
+    const struct gpu_model other_card = {h100.multiprocessors, h100.quads - 2, h100.families};
     static struct problem problems[ROUNDS];
     static uint32_t depths[ROUNDS];
     unsigned seed = 4;
     int split = 0;
     for (int round = 0; round < ROUNDS; round++) {
         problems[round] = any_problem(&seed, 14);
-        depths[round] = plan_summation(&h100, &problems[round]);
+        depths[round] = planner_summation(&h100, &problems[round]);
         split += depths[round] != 0;
     }
     for (int round = ROUNDS; round-- > 0;) {
         problems[round].a.row_stride += 8;
-        require(plan_summation(&other_card, &problems[round]) == depths[round], "round %d differs",
-                round);
+        require(planner_summation(&other_card, &problems[round]) == depths[round],
+                "round %d differs", round);
     }
     ck_assert_int_gt(split, 100);
 }
@@ -135,13 +135,13 @@ START_TEST(slices_are_aligned_and_short)
     unsigned seed = 2;
     for (int round = 0; round < 5000; round++) {
         const struct problem whole = any_problem(&seed, 20);
-        const struct slice_shape slice = plan_slice(&h100, &whole);
+        const struct slice_shape slice = planner_slice(&h100, &whole);
         require(is_cut_well(slice.rows, whole.d.rows) && is_cut_well(slice.cols, whole.d.cols) &&
                     is_cut_well(slice.depth, whole.a.cols),
                 "round %d is cut badly", round);
         const struct problem piece = dense(whole.a.type, slice.rows, slice.cols, slice.depth);
-        require(plan_cost_ns(&h100, &piece) < 1000000, "round %d has a slice of %llu ns", round,
-                (unsigned long long)plan_cost_ns(&h100, &piece));
+        require(planner_cost_ns(&h100, &piece) < 1000000, "round %d has a slice of %llu ns", round,
+                (unsigned long long)planner_cost_ns(&h100, &piece));
     }
 }
 END_TEST
@@ -149,19 +149,43 @@ END_TEST
 START_TEST(a_large_cube_is_sliced_into_whole_waves)
 {
     const struct problem cube = dense(ELEMENT_BF16, 8192, 8192, 8192);
-    const struct slice_shape slice = plan_slice(&h100, &cube);
+    const struct slice_shape slice = planner_slice(&h100, &cube);
     ck_assert_int_eq(slice.rows * slice.cols, INT64_C(128) * 256 * 256);
     ck_assert_int_eq(slice.depth, 8192);
 }
 END_TEST
 
-START_TEST(a_ragged_product_keeps_its_ragged_dimension_and_k)
+START_TEST(a_real_layer_is_cut_without_its_sizes)
 {
-    const struct problem layer = ragged(dense(ELEMENT_BF16, 8192, 28672, 65536), _i, 8);
-    const struct slice_shape slice = plan_slice(&h100, &layer);
-    ck_assert_int_eq(slice.depth, 65536);
+    const struct problem layer = ragged(dense(ELEMENT_BF16, 8192, 28672, 8192), _i, 8);
+    const struct slice_shape slice = planner_slice(&h100, &layer);
+    ck_assert(!slice.by_groups);
+    ck_assert_int_eq(slice.depth, 8192);
     ck_assert_int_lt(slice.cols, 28672);
     ck_assert_int_eq(slice.rows == 8192, _i == RAGGED_M);
+}
+END_TEST
+
+START_TEST(no_slice_of_a_ragged_product_is_long)
+{
+    unsigned seed = 4;
+    int by_groups = 0;
+    for (int round = 0; round < 5000; round++) {
+        const struct problem whole = ragged(any_problem(&seed, 22), _i, draw(&seed, 13));
+        const struct slice_shape slice = planner_slice(&h100, &whole);
+        struct problem piece = dense(whole.a.type, slice.rows, slice.cols, slice.depth);
+        piece.tf32 = whole.tf32;
+        if (!slice.by_groups) {
+            require(_i == RAGGED_M ? slice.rows == whole.d.rows : slice.depth == whole.a.cols,
+                    "round %d is cut where its groups lie", round);
+            piece = ragged(piece, _i, whole.sizes.cols);
+        }
+        require(planner_cost_ns(&h100, &piece) < 1000000 &&
+                    slice.depth_ns * (float)slice.depth < 1000000,
+                "round %d has a long slice", round);
+        by_groups += slice.by_groups;
+    }
+    ck_assert_int_gt(by_groups, 100);
 }
 END_TEST
 
@@ -170,9 +194,9 @@ START_TEST(cost_follows_flops_or_bytes_whichever_is_slower)
     const struct problem cube = dense(ELEMENT_BF16, 4096, 4096, 4096);
     const struct problem row = dense(ELEMENT_BF16, 1, 4096, 4096);
     const struct problem huge = dense(ELEMENT_F64, INT32_MAX, INT32_MAX, INT32_MAX);
-    ck_assert_double_eq_tol((double)plan_cost_ns(&h100, &cube), 180000, 20000);
-    ck_assert_double_eq_tol((double)plan_cost_ns(&h100, &row), 10000, 3000);
-    ck_assert_uint_gt(plan_cost_ns(&h100, &huge), UINT64_C(1) << 50);
+    ck_assert_double_eq_tol((double)planner_cost_ns(&h100, &cube), 180000, 20000);
+    ck_assert_double_eq_tol((double)planner_cost_ns(&h100, &row), 10000, 3000);
+    ck_assert_uint_gt(planner_cost_ns(&h100, &huge), UINT64_C(1) << 50);
 }
 END_TEST
 
@@ -224,13 +248,13 @@ START_TEST(each_cluster_shape_gets_its_cluster)
         struct problem problem = dense(type, shape->m, shape->n, shape->k_bytes / size);
         problem.tf32 = size == 4;
         for (enum operand operand = OPERAND_A; operand <= OPERAND_B; operand++) {
-            const struct layout_rule rule = plan_layout(&h100, &problem, operand);
+            const struct layout_rule rule = planner_layout(&h100, &problem, operand);
             problem.operands[operand] = layout_repack(&rule, &problem.operands[operand]);
             problem.operands[operand].data = problem.d.data;
         }
         struct sm90_tiling tiling;
         tiled(&problem, &tiling);
-        ck_assert_uint_eq(plan_summation(&h100, &problem), 0);
+        ck_assert_uint_eq(planner_summation(&h100, &problem), 0);
         ck_assert_int_eq(tiling.shape == _i,
                          size == 2 || sm90_shapes[_i].block_cols != SM90_WIDE_COLS);
     }
@@ -251,8 +275,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_split_leaves_the_epilogue_to_the_reduction);
     tcase_add_test(cases, slices_are_aligned_and_short);
     tcase_add_test(cases, a_large_cube_is_sliced_into_whole_waves);
-    tcase_add_loop_test(cases, a_ragged_product_keeps_its_ragged_dimension_and_k, RAGGED_M,
-                        RAGGED_COUNT);
+    tcase_add_loop_test(cases, a_real_layer_is_cut_without_its_sizes, RAGGED_M, RAGGED_COUNT);
+    tcase_add_loop_test(cases, no_slice_of_a_ragged_product_is_long, RAGGED_M, RAGGED_COUNT);
     tcase_add_test(cases, cost_follows_flops_or_bytes_whichever_is_slower);
     tcase_add_test(cases, the_chosen_tile_fits_the_kernel);
     tcase_add_test(cases, small_problems_spread_and_large_ones_share);

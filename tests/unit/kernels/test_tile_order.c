@@ -1,4 +1,4 @@
-#include "kernels/tile.h"
+#include "kernels/common/tile.h"
 #include "tests/support/main.h"
 #include "tests/unit/kernels/shapes.h"
 
@@ -74,7 +74,7 @@ END_TEST
 
 static void check_rows(const struct task *task, const struct tile *tile)
 {
-    const struct segment *own = &task->segments[tile->blank ? task->groups : tile->group];
+    const struct stretch *own = &task->stretches[tile->blank ? task->groups : tile->group];
     require(tile->row >= own->start && tile->row + tile->rows <= own->start + own->size,
             "rows from %d are not all of group %d", tile->row, own->group);
     require(tile->depth == (tile->blank ? 0 : task->k), "a depth of %d", tile->depth);
@@ -84,22 +84,22 @@ START_TEST(ragged_m_tiles_keep_to_their_group)
 {
     unsigned seed = 2;
     for (int round = 0; round < ROUNDS; round++) {
-        struct segment segments[MOST_GROUPS + 1];
+        struct stretch stretches[MOST_GROUPS + 1];
         const int32_t groups = draw(&seed, 4);
         int32_t m = 0;
         for (int32_t group = 0; group <= groups; group++) {
             const int32_t size = draw(&seed, 9) - (group != round % groups);
-            segments[group] = (struct segment){group, m, size, 0};
+            stretches[group] = (struct stretch){group, m, size, 0};
             m += size;
         }
         const struct problem problem =
             ragged(dense(ELEMENT_BF16, m, draw(&seed, 9), 64), RAGGED_M, groups);
         struct task task = tiled_at_random(&problem, &seed);
         for (int32_t group = 0, strips = 0; group <= groups; group++) {
-            strips += tile_cover(segments[group].size, task.tile_rows);
-            segments[group].strips_end = strips;
+            strips += tile_cover(stretches[group].size, task.tile_rows);
+            stretches[group].strips_end = strips;
         }
-        task.segments = segments;
+        task.stretches = stretches;
         require_cover(&task, 1, check_rows);
     }
 }
@@ -115,13 +115,13 @@ static void check_depth(const struct task *task, const struct tile *tile)
 
 START_TEST(ragged_k_tiles_cover_empty_groups_too)
 {
-    static const struct segment segments[] = {{2, 3, 70, 0}, {0, 0, 3, 0}, {1, 3, 0, 0}};
+    static const struct stretch stretches[] = {{2, 3, 70, 0}, {0, 0, 3, 0}, {1, 3, 0, 0}};
     unsigned seed = 3;
     struct problem problem = ragged(dense(ELEMENT_F16, 300, 200, 80), RAGGED_K, 3);
     if (_i == 1)
         problem.a.data = problem.b.data = NULL;
     struct task task = tiled_at_random(&problem, &seed);
-    task.segments = segments;
+    task.stretches = stretches;
     require_cover(&task, 3, check_depth);
 }
 END_TEST

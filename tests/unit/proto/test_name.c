@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "proto/name.h"
+#include "proto/base/name.h"
 #include "tests/support/main.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "proto/number.h"
+#include "proto/problem/number.h"
 #include "tests/support/main.h"
 
 static const struct narrow {
@@ -139,7 +139,7 @@ START_TEST(matrices_convert_as_their_elements_do)
     for (int i = 0; i < COUNT; i++)
         number_store(from.type, element_at(&from, i), 300 * sin(i));
 
-    for (int turn = 3; turn < 3 * ELEMENT_COUNT; turn++) {
+    for (int turn = 3; turn < 3 * ELEMENT_C64; turn++) {
         const struct matrix to = lay_out(turn / 3, target, turn % 3);
         memset(target, 0x55, sizeof target);
         number_convert_matrix(&to, &from);
@@ -161,7 +161,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, every_midpoint_rounds_once_to_even, 0, 4);
     tcase_add_loop_test(cases, extremes_overflow_or_vanish, 0, 4);
     tcase_add_test(cases, integers_round_and_saturate);
-    tcase_add_loop_test(cases, matrices_convert_as_their_elements_do, 1, ELEMENT_COUNT);
+    tcase_add_loop_test(cases, matrices_convert_as_their_elements_do, 1, ELEMENT_C64);
     Suite *suite = suite_create("number");
     suite_add_tcase(suite, cases);
     return suite;

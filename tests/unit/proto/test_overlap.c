@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "proto/limits.h"
-#include "proto/overlap.h"
+#include "proto/base/limits.h"
+#include "proto/problem/overlap.h"
 #include "tests/support/main.h"
 
 enum {

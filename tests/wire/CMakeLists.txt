@@ -1,0 +1,3 @@
+add_executable(wire_repack repack.c)
+target_link_libraries(wire_repack PRIVATE gemmd_wire)
+set_target_properties(wire_repack PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
