@@ -8,6 +8,7 @@ target_link_libraries(fuzz_conversation PUBLIC gemmd_server test_rig)
 # What each target links.
 set(libraries_config gemmd_config)
 set(libraries_envelope fuzz_conversation)
+set(libraries_record fuzz_conversation)
 set(libraries_ring fuzz_conversation)
 set(libraries_npy fuzz_support)
 set(libraries_safetensors fuzz_support)

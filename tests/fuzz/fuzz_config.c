@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/config_file.h"
-#include "daemon/identity.h"
+#include "daemon/config/file.h"
+#include "daemon/config/identity.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_tenants(const struct config *config)

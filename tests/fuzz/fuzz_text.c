@@ -7,7 +7,7 @@ static struct text_options options;
 static enum status read_file(const struct input *input, struct checkpoint *checkpoint,
                              struct error *error)
 {
-    return text_read(input, &options, checkpoint, error);
+    return text_read(input, &(struct load_options){.context = &options}, checkpoint, error);
 }
 
 static bool write_file(struct output *output, const struct checkpoint *checkpoint)
@@ -22,7 +22,7 @@ static enum status read_back(const struct input *input, struct checkpoint *check
     /* A first row that counts from 0 would be in doubt. */
     struct text_options plain = TEXT_OPTIONS_INIT("file");
     plain.skip_lines = 0;
-    return text_read(input, &plain, checkpoint, error);
+    return text_read(input, &(struct load_options){.context = &plain}, checkpoint, error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "proto/name.h"
+#include "proto/base/name.h"
 
 static struct output output_in_memory(void)
 {
@@ -17,7 +17,7 @@ static struct output output_in_memory(void)
 static struct input input_of(const struct output *output)
 {
     assert(!output->write_errno);
-    return (struct input){output->fd, (uint64_t)lseek(output->fd, 0, SEEK_CUR)};
+    return (struct input){output->fd, (uint64_t)lseek(output->fd, 0, SEEK_CUR), 0};
 }
 
 static void assert_printable(const struct error *error)

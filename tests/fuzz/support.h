@@ -3,9 +3,9 @@
 #ifndef TESTS_FUZZ_SUPPORT_H
 #define TESTS_FUZZ_SUPPORT_H
 
-#include "proto/checkpoint.h"
 #include "proto/files/input.h"
 #include "proto/files/output.h"
+#include "proto/problem/checkpoint.h"
 #include "tests/fuzz/fuzz.h"
 
 struct format {

@@ -48,7 +48,7 @@ static inline bool is_working(gemmd *connection)
 
 static inline gemmd_array array_of(const char *name, const int64_t *length, const float *values)
 {
-    return (gemmd_array){sizeof(gemmd_array), name, GEMMD_F32, 1, length, values};
+    return (gemmd_array){sizeof(gemmd_array), name, GEMMD_F32, 1, length, values, NULL, 0};
 }
 
 static inline gemmd_view view_of(gemmd *connection, gemmd_tensor tensor)

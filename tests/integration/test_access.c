@@ -109,7 +109,7 @@ static void assert_tenant(gemmd *connection, const char *tenant)
 
 static gemmd_array array_of(const int64_t *count)
 {
-    return (gemmd_array){sizeof(gemmd_array), NULL, GEMMD_F32, 1, count, values};
+    return (gemmd_array){sizeof(gemmd_array), NULL, GEMMD_F32, 1, count, values, NULL, 0};
 }
 
 static gemmd_status put(gemmd *connection, const char *name, int64_t count, uint64_t flags)
@@ -200,9 +200,9 @@ START_TEST(another_tenant_can_neither_see_nor_change_a_private_set)
     ck_assert(opened != GEMMD_OK && removed != GEMMD_OK);
     ck_assert_int_eq(gemmd_set_open(bob, "alice/absent", NULL, &set), opened);
     ck_assert_int_eq(gemmd_set_remove(bob, "alice/absent"), removed);
-    assert_fails(put(bob, "alice/w", 8, 0), GEMMD_DENIED, "");
-    assert_fails(put(bob, "alice/w", 8, GEMMD_IF_ABSENT), GEMMD_DENIED, "");
-    assert_fails(put(bob, "system/w", 8, 0), GEMMD_DENIED, "");
+    assert_fails(put(bob, "alice/w", 8, 0), GEMMD_DENIED, "may not change");
+    assert_fails(put(bob, "alice/w", 8, GEMMD_IF_ABSENT), GEMMD_DENIED, "may not change");
+    assert_fails(put(bob, "system/w", 8, 0), GEMMD_DENIED, "read-only");
     assert_ok(put(bob, "w", 8, 0));
 
     json_t *stats = stats_read(bob);
@@ -224,13 +224,13 @@ START_TEST(only_its_tenant_or_an_administrator_changes_a_published_set)
     assert_ok(put(alice, "w", 4, GEMMD_PUBLISH));
     ck_assert_int_eq(visible_sets(bob), 1);
     assert_ok(gemmd_set_open(bob, "alice/w", NULL, &set));
-    assert_fails(put(bob, "alice/w", 8, 0), GEMMD_DENIED, "");
-    assert_fails(gemmd_set_remove(bob, "alice/w"), GEMMD_DENIED, "");
+    assert_fails(put(bob, "alice/w", 8, 0), GEMMD_DENIED, "may not change");
+    assert_fails(gemmd_set_remove(bob, "alice/w"), GEMMD_DENIED, "may not change");
     gemmd_close(bob);
 
     reload(BOB, "admin = true", "reloaded");
     bob = connect_as(BOB);
-    assert_fails(put(bob, "system/w", 8, 0), GEMMD_DENIED, "");
+    assert_fails(put(bob, "system/w", 8, 0), GEMMD_DENIED, "read-only");
     assert_ok(gemmd_set_remove(bob, "alice/w"));
     ck_assert_int_eq(visible_sets(alice), 0);
     gemmd_close(alice);
@@ -285,7 +285,7 @@ START_TEST(another_local_user_is_another_tenant_and_no_administrator)
     ck_assert_int_eq(seteuid(0), 0);
     assert_tenant(nobody, "uid-65534");
     ck_assert_int_eq(visible_sets(nobody), 0);
-    assert_fails(gemmd_set_remove(nobody, "uid-0/w"), GEMMD_DENIED, "");
+    assert_fails(gemmd_set_remove(nobody, "uid-0/w"), GEMMD_DENIED, "may not change");
     assert_ok(put(nobody, "w", 4, 0));
     assert_ok(gemmd_set_remove(root, "uid-65534/w"));
     gemmd_close(nobody);

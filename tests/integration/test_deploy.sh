@@ -10,6 +10,7 @@ sed -E "s|^(Exec[A-Za-z]+=)gemmd|\1$build/bin/gemmd|" "$deploy/gemmd.service" >"
 cp "$deploy/gemmd.socket" "$work"
 expect 0 "" systemd-analyze verify --man=no --recursive-errors=no "$work"/gemmd.{service,socket}
 expect 0 "Overall exposure" systemd-analyze security --offline=true --threshold=25 "$work/gemmd.service"
+grep -q "^After=.*nvidia-fabricmanager.service" "$work/gemmd.service" || fail "it starts before the fabric"
 mkdir -p "$work/root/etc"
 expect 0 "gemmd-clients" systemd-sysusers --dry-run --root "$work/root" "$deploy/gemmd.sysusers"
 
@@ -27,10 +28,11 @@ for page in "$man"/gemmd.8 "$man"/gemmd.conf.5; do
     LC_ALL=C.UTF-8 groff -man -ww -Tascii -P-cbou "$page" >"$work/${page##*/}" 2>"$work/warnings"
     [[ ! -s $work/warnings ]] || fail "$(cat "$work/warnings")"
 done
-for flag in $(gemmd --help | grep -oE -- '--[a-z-]+'); do
-    expect 0 "$flag" cat "$work/gemmd.8"
+flags=$(gemmd --help | grep -oE -- '--[a-z-]+')
+for flag in $flags; do
+    grep -qE -- "$flag([^a-z-]|$)" "$work/gemmd.8" || fail "gemmd.8 lacks $flag"
 done
-keys=$(grep -oP '^ +\{"\K[a-z_]+(?=", KIND_)' "$source_dir/daemon/config_keys.c")
+keys=$(grep -oP '^ +\{"\K[a-z_]+(?=", KIND_)' "$source_dir/daemon/config/keys.c")
 for key in $keys; do
     expect 0 " $key = " cat "$work/gemmd.conf.5"
 done

@@ -16,7 +16,7 @@ static void put_weight(gemmd *connection)
 {
     static const int64_t shape[] = {2, 2};
     static const float values[] = {1, 2, 3, 4};
-    const gemmd_array weight = {sizeof weight, NULL, GEMMD_F32, 2, shape, values};
+    const gemmd_array weight = {sizeof weight, NULL, GEMMD_F32, 2, shape, values, NULL, 0};
     assert_ok(gemmd_set_put(connection, "w", &weight, 1, 0, NULL, NULL));
 }
 
@@ -54,7 +54,7 @@ START_TEST(a_lost_device_fails_the_work_and_ends_the_process)
     put_weight(connection);
     const gemmd_view weight = open_weight(connection);
     assert_ok(multiply(connection, weight));
-    assert_fails(multiply(connection, weight), GEMMD_DEVICE_LOST, "");
+    assert_fails(multiply(connection, weight), GEMMD_DEVICE_LOST, "was lost");
     ck_assert_int_eq(daemon_end(&gemmd_daemon, 0), 1);
     ck_assert_ptr_nonnull(daemon_find_log(&gemmd_daemon, "exiting"));
 
@@ -71,7 +71,7 @@ START_TEST(a_lost_device_fails_the_work_and_ends_the_process)
 static gemmd_status create_tensor(gemmd *connection, int64_t size_mib, gemmd_tensor *tensor)
 {
     const int64_t shape[] = {size_mib, 1 << 20};
-    const gemmd_array array = {sizeof array, NULL, GEMMD_INT8, 2, shape, NULL};
+    const gemmd_array array = {sizeof array, NULL, GEMMD_INT8, 2, shape, NULL, NULL, 0};
     return gemmd_tensor_create(connection, &array, tensor);
 }
 
@@ -81,9 +81,9 @@ START_TEST(running_out_of_device_memory_fails_one_request)
     gemmd *greedy = connection_open(&gemmd_daemon, TRANSPORT_RINGS);
     gemmd *modest = connection_open(&gemmd_daemon, TRANSPORT_TCP);
     gemmd_tensor first, second;
-    assert_fails(create_tensor(greedy, 1 << 20, &first), GEMMD_NO_MEMORY, "");
+    assert_fails(create_tensor(greedy, 1 << 20, &first), GEMMD_NO_MEMORY, "no room");
     assert_ok(create_tensor(greedy, 260, &first));
-    assert_fails(create_tensor(greedy, 260, &second), GEMMD_NO_MEMORY, "");
+    assert_fails(create_tensor(greedy, 260, &second), GEMMD_NO_MEMORY, "no room");
     run_small_product(greedy);
     run_small_product(modest);
 

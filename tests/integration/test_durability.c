@@ -45,8 +45,8 @@ static gemmd_call *start_put(gemmd *connection, int set, int round)
     gemmd_call *call;
     content_fill(content, set, round);
     for (int t = 0; t < TENSORS; t++)
-        arrays[t] = (gemmd_array){sizeof *arrays,      tensor_names[t],   GEMMD_INT32, 1,
-                                  &content->length[t], content->values[t]};
+        arrays[t] = (gemmd_array){sizeof *arrays,      tensor_names[t],    GEMMD_INT32, 1,
+                                  &content->length[t], content->values[t], NULL,        0};
     assert_ok(gemmd_set_put(connection, set_names[set], arrays, TENSORS, 0, NULL, &call));
     return call;
 }

@@ -66,7 +66,7 @@ START_TEST(large_and_small_problems_share_a_call)
     static struct request requests[24];
     const size_t count = sizeof requests / sizeof *requests;
     for (size_t i = 0; i < count; i++) {
-        /* Eager, chunked and staged inputs, with outputs that together pass the window. */
+        /* Eager, chunked and bounced inputs, with outputs that together pass the window. */
         struct recipe recipe = recipe_plain(ELEMENT_F32, (int64_t[]){3, 1500, 9000}[i % 3], 33, 31);
         recipe.layouts[OPERAND_A] = recipe.layouts[OPERAND_D] = i % LAYOUT_OUTPUT_COUNT;
         recipe.seed = i;
@@ -111,19 +111,20 @@ START_TEST(the_descriptor_gives_each_ended_call_once)
     ck_assert(!is_readable(fd, 0));
     assert_ok(gemmd_matmul(connection, &problems[50], 1, &waited));
     assert_ok(gemmd_matmul(connection, &problems[51], 1, &freed));
-    for (int i = 0; i < 50; i++)
+    for (int i = 0; i < 50; i++) {
         assert_ok(gemmd_matmul(connection, &problems[i], 1, &calls[i]));
+        ck_assert_ptr_null(gemmd_call_context(calls[i]));
+        gemmd_call_set_context(calls[i], &calls[i]);
+    }
     assert_ok(gemmd_call_wait(waited, -1));
     gemmd_call_free(freed);
 
     for (int left = 50; left > 0; left--) {
         ck_assert(is_readable(fd, -1));
         gemmd_call *call = gemmd_next_ended(connection);
-        int i = 0;
-        while (i < 50 && calls[i] != call)
-            i++;
-        ck_assert(call && i < 50 && outputs[i] == 2 * inputs[i]);
-        calls[i] = NULL;
+        gemmd_call **own = gemmd_call_context(call);
+        ck_assert(own && *own == call && outputs[own - calls] == 2 * inputs[own - calls]);
+        *own = NULL;
     }
     ck_assert(!is_readable(fd, 0));
     ck_assert_ptr_null(gemmd_next_ended(connection));
@@ -151,6 +152,76 @@ START_TEST(what_the_daemon_cannot_see_is_refused_here)
     assert_fails(gemmd_matmul(connection, &bad, 1, NULL), GEMMD_UNSUPPORTED, "reserved");
     assert_fails(gemmd_matmul(NULL, &good, 1, NULL), GEMMD_INVALID, "`connection` is NULL");
     assert_fails(gemmd_matmul(connection, &(gemmd_problem){0}, 1, NULL), GEMMD_INVALID, "_INIT");
+    gemmd_close(connection);
+}
+END_TEST
+
+START_TEST(problems_that_share_an_output_with_another_are_refused)
+{
+    gemmd *connection = connection_open(&shared_daemon, _i);
+    void *region;
+    assert_ok(gemmd_alloc(connection, sizeof(float[8]), &region));
+    float *places[] = {(float[8]){0}, region};
+    for (int i = 0; i < 2; i++) {
+        float *x = places[i];
+        x[0] = 1;
+        const gemmd_problem list[] = {
+            doubling(scalar(x), scalar(x + 1)), doubling(scalar(x + 1), scalar(x + 2)),
+            doubling(scalar(x), scalar(x + 3)), doubling(scalar(x), scalar(x + 4)),
+            doubling(scalar(x), scalar(x + 4))};
+        gemmd_call *call;
+        assert_ok(gemmd_matmul(connection, list, 5, &call));
+        assert_fails(gemmd_call_wait(call, -1), GEMMD_INVALID, "0: D overlaps A of problem 1");
+        assert_fails(gemmd_call_status(call, 1), GEMMD_INVALID, "1: A overlaps D of problem 0");
+        assert_ok(gemmd_call_status(call, 2));
+        assert_fails(gemmd_call_status(call, 3), GEMMD_INVALID, "3: D overlaps D of problem 4");
+        assert_fails(gemmd_call_status(call, 4), GEMMD_INVALID, "4: D overlaps D of problem 3");
+        ck_assert(x[1] == 0 && x[2] == 0 && x[3] == 2 && x[4] == 0);
+    }
+    gemmd_close(connection);
+}
+END_TEST
+
+START_TEST(every_input_that_is_read_counts_in_an_overlap)
+{
+    gemmd *connection = connection_open(&shared_daemon, TRANSPORT_RINGS);
+    float a = 1, d[2] = {3, 5};
+    const int32_t size = 1;
+    const gemmd_view shared = scalar(d);
+    gemmd_problem list[] = {doubling(scalar(&a), shared), doubling(scalar(&a), scalar(d + 1))};
+    list[1].c = shared;
+    assert_ok(gemmd_matmul(connection, list, 2, NULL));
+    list[1].beta = 1;
+    assert_fails(gemmd_matmul(connection, list, 2, NULL), GEMMD_INVALID, "C of problem 1");
+    list[1].c = list[1].d;
+    assert_ok(gemmd_matmul(connection, list, 2, NULL));
+    ck_assert(d[0] == 2 && d[1] == 4);
+    list[1].ragged = GEMMD_RAGGED_M;
+    list[1].sizes = gemmd_matrix(GEMMD_INT32, 1, 1, &size);
+    list[1].b = (gemmd_view){0};
+    list[1].b_list = &shared;
+    list[1].b_count = 1;
+    assert_fails(gemmd_matmul(connection, list, 2, NULL), GEMMD_INVALID, "B of problem 1");
+    gemmd_close(connection);
+}
+END_TEST
+
+START_TEST(an_overlap_is_found_at_the_far_end_of_any_axis)
+{
+    gemmd *connection = connection_open(&shared_daemon, TRANSPORT_RINGS);
+    float x[32] = {0}, a = 1;
+    const int64_t sign = _i % 2 ? -1 : 1;
+    gemmd_view far = scalar(x);
+    far.offset = 16;
+    int64_t *const axes[][2] = {{&far.groups, &far.group_stride},
+                                {&far.rows, &far.row_stride},
+                                {&far.cols, &far.col_stride}};
+    *axes[_i / 2][0] = 3;
+    *axes[_i / 2][1] = 4 * sign;
+    gemmd_problem pair[] = {doubling(scalar(&a), scalar(x + 16 + 8 * sign)),
+                            doubling(scalar(&a), resident_scalar(connection, 0))};
+    pair[1].b = far;
+    assert_fails(gemmd_matmul(connection, pair, 2, NULL), GEMMD_INVALID, "B of problem 1");
     gemmd_close(connection);
 }
 END_TEST
@@ -202,14 +273,14 @@ START_TEST(a_cancelled_call_ends_each_problem_once)
     assert_fails(gemmd_call_status(call, 999), GEMMD_CANCELLED, "problem 999");
     assert_fails(gemmd_call_status(call, 0), GEMMD_PENDING, "");
     daemon_thaw(&daemon);
-    assert_fails(gemmd_call_wait(call, -1), GEMMD_CANCELLED, "");
+    assert_fails(gemmd_call_wait(call, -1), GEMMD_CANCELLED, "cancelled");
     for (int i = 0; i < 999; i++) {
         const gemmd_status status = gemmd_call_status(call, i);
         require(status == GEMMD_CANCELLED || (!status && outputs[i] == 2 * inputs[i]),
                 "problem %d: %s", i, gemmd_status_name(status));
     }
     const gemmd_problem reader = doubling(tensor, scalar(outputs));
-    assert_fails(gemmd_matmul(connection, &reader, 1, NULL), GEMMD_DEPENDENCY, "");
+    assert_fails(gemmd_matmul(connection, &reader, 1, NULL), GEMMD_DEPENDENCY, "last write failed");
     gemmd_close(connection);
     daemon_stop(&daemon);
 }
@@ -264,6 +335,9 @@ Suite *test_suite(void)
     add_transport_test(cases, a_call_moves_while_nobody_waits);
     add_transport_test(cases, the_descriptor_gives_each_ended_call_once);
     tcase_add_test(cases, what_the_daemon_cannot_see_is_refused_here);
+    add_transport_test(cases, problems_that_share_an_output_with_another_are_refused);
+    tcase_add_test(cases, every_input_that_is_read_counts_in_an_overlap);
+    tcase_add_loop_test(cases, an_overlap_is_found_at_the_far_end_of_any_axis, 0, 6);
     tcase_add_test(cases, problems_of_a_later_release_run_unless_they_use_more);
     add_transport_test(cases, what_is_not_needed_is_not_read);
     add_transport_test(cases, an_upload_can_be_given_up_half_way);

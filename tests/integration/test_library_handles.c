@@ -56,7 +56,7 @@ START_TEST(a_write_that_the_library_refuses_still_fails_later_reads)
     assert_fails(gemmd_tensor_write(connection, tensor.tensor, 0, values, 8, NULL), GEMMD_INVALID,
                  "8 bytes at offset 0 do not fit a tensor of 4");
     assert_fails(gemmd_tensor_read(connection, tensor.tensor, 0, values, 4, NULL), GEMMD_DEPENDENCY,
-                 "");
+                 "last write failed");
     gemmd_close(connection);
 }
 END_TEST
@@ -162,7 +162,7 @@ START_TEST(a_set_describes_itself_and_its_tensors_outlive_its_handle)
                  "no tensor 'y'");
     assert_ok(gemmd_set_open(connection, info.name, info.version, &set));
     assert_fails(gemmd_set_open(connection, "model", "0123456789abcdef0123456789abcdef", &set),
-                 GEMMD_STALE, "");
+                 GEMMD_STALE, "other content");
     gemmd_close(connection);
 }
 END_TEST
@@ -269,7 +269,7 @@ static void run_large_copied_product(gemmd *connection)
     recipe_run(connection, &recipe);
 }
 
-START_TEST(staging_gives_way_to_the_quota_and_is_returned_when_idle)
+START_TEST(bounce_regions_give_way_to_the_quota_and_are_returned_when_idle)
 {
     struct test_daemon daemon;
     daemon_start(&daemon, &(struct daemon_options){
@@ -283,7 +283,7 @@ START_TEST(staging_gives_way_to_the_quota_and_is_returned_when_idle)
     void *block, *another;
     run_large_copied_product(connection);
     assert_ok(gemmd_alloc(connection, 3 << 20, &block));
-    assert_fails(gemmd_alloc(connection, 3 << 20, &another), GEMMD_QUOTA, "");
+    assert_fails(gemmd_alloc(connection, 3 << 20, &another), GEMMD_QUOTA, "regions");
     run_large_copied_product(connection);
     gemmd_close(observer);
     gemmd_close(connection);
@@ -306,6 +306,6 @@ Suite *test_suite(void)
     add_transport_test(cases, a_set_of_the_most_tensors_can_be_put_and_opened);
     tcase_add_test(cases, a_list_is_in_order_and_its_visitor_may_use_the_connection);
     tcase_add_test(private_daemon_cases(suite),
-                   staging_gives_way_to_the_quota_and_is_returned_when_idle);
+                   bounce_regions_give_way_to_the_quota_and_are_returned_when_idle);
     return suite;
 }

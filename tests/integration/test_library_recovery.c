@@ -191,7 +191,8 @@ START_TEST(sets_outlast_a_restart_unless_changed_and_anonymous_tensors_do_not)
     assert_fails(gemmd_call_wait(call, -1), GEMMD_STALE, "/replaced was replaced or removed");
     assert_fails(gemmd_call_status(call, 2), GEMMD_STALE, "/removed was replaced or removed");
     assert_fails(gemmd_call_status(call, 3), GEMMD_STALE, "it was anonymous");
-    assert_fails(gemmd_tensor_read(connection, anonymous.tensor, 0, d, 4, NULL), GEMMD_STALE, "");
+    assert_fails(gemmd_tensor_read(connection, anonymous.tensor, 0, d, 4, NULL), GEMMD_STALE,
+                 "anonymous");
     ck_assert_float_eq(d[0], 2);
     assert_ok(gemmd_tensor_close(connection, anonymous.tensor));
     assert_ok(gemmd_tensor_close(connection, replaced.tensor));

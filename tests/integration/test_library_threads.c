@@ -43,7 +43,7 @@ static bool cancels_or_completes(float value)
     return status == GEMMD_CANCELLED || (status == GEMMD_OK && d == 2 * value);
 }
 
-/* Long enough to be staged or chunked, where it is copied. */
+/* Long enough to be bounced or chunked, where it is copied. */
 static bool doubles_a_column(float value)
 {
     float *a = sample_allocate(LONG_COLUMN, 2 * sizeof *a), *d = a + LONG_COLUMN;

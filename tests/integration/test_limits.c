@@ -1,5 +1,6 @@
-/* Input just past each limit of proto/limits.h, sent to a daemon whose memory is capped. A refusal
- * must be quick: that is measured in the daemon's CPU time, which a loaded host does not stretch.
+/* Input just past each limit of proto/base/limits.h, sent to a daemon whose memory is capped. A
+ * refusal must be quick: that is measured in the daemon's CPU time, which a loaded host does not
+ * stretch.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -73,10 +74,10 @@ START_TEST(rank_and_span_are_limited)
 {
     raw_open(&raw, &capped, _i);
     assert_outcome(create_tensor(LIMIT_RANK + 1, 1), GEMMD_INVALID, decimal(LIMIT_RANK));
-    assert_outcome(create_tensor(2, (1 << 24) + 1), GEMMD_INVALID, "");
-    assert_outcome(create_tensor(4, 1 << 16), GEMMD_INVALID, ""); /* 2^64 wraps to 0. */
-    assert_outcome(create_tensor(1, -1), GEMMD_INVALID, "");
-    assert_outcome(create_tensor(2, 1 << 23), GEMMD_NO_MEMORY, "");
+    assert_outcome(create_tensor(2, (1 << 24) + 1), GEMMD_INVALID, "2^48");
+    assert_outcome(create_tensor(4, 1 << 16), GEMMD_INVALID, "2^48"); /* 2^64 wraps to 0. */
+    assert_outcome(create_tensor(1, -1), GEMMD_INVALID, "is -1");
+    assert_outcome(create_tensor(2, 1 << 23), GEMMD_NO_MEMORY, "no room");
     assert_outcome(create_tensor(LIMIT_RANK, 1), GEMMD_OK, "");
 }
 END_TEST
@@ -96,7 +97,7 @@ START_TEST(dimensions_and_groups_are_limited)
     ck_assert_int_gt(raw_call(&raw, product.request, NULL).status, GEMMD_OK);
     raw_product_init(&product, LIMIT_DIMENSION, LIMIT_DIMENSION, 1, inputs, 0);
     product.a.row_stride = product.b.col_stride = 0;
-    assert_outcome(raw_call(&raw, product.request, NULL), GEMMD_INVALID, "");
+    assert_outcome(raw_call(&raw, product.request, NULL), GEMMD_INVALID, "strides");
 
     raw_product_init(&product, 1, 1, 1, inputs, output);
     raw_product_cut(&product, LIMIT_GROUPS + 1);
@@ -109,8 +110,9 @@ END_TEST
 /* A set of empty tensors. With several, each name is its number. */
 static struct outcome put_set(size_t name_bytes, size_t count, size_t tensor_name_bytes)
 {
-    static Gemmd__Wire__TensorInfo infos[LIMIT_SET_TENSORS + 1], *pointers[LIMIT_SET_TENSORS + 1];
-    static char names[LIMIT_SET_TENSORS + 1][24];
+    static Gemmd__Wire__TensorInfo infos[LIMIT_UNPAGED_TENSORS + 1],
+        *pointers[LIMIT_UNPAGED_TENSORS + 1];
+    static char names[LIMIT_UNPAGED_TENSORS + 1][24];
     static int64_t no_elements = 0;
     for (size_t i = 0; i < count; i++) {
         gemmd__wire__tensor_info__init(pointers[i] = &infos[i]);
@@ -133,11 +135,11 @@ START_TEST(sets_and_names_are_limited)
     raw_open(&raw, &capped, _i);
     assert_outcome(put_set(set + 1, 1, tensor), GEMMD_INVALID, decimal(LIMIT_SET_NAME_BYTES));
     assert_outcome(put_set(set, 1, tensor + 1), GEMMD_INVALID, decimal(LIMIT_TENSOR_NAME_BYTES));
-    assert_outcome(put_set(1 << 20, 1, tensor), GEMMD_INVALID, "");
-    assert_outcome(put_set(set, LIMIT_SET_TENSORS + 1, 0), GEMMD_INVALID,
-                   decimal(LIMIT_SET_TENSORS));
+    assert_outcome(put_set(1 << 20, 1, tensor), GEMMD_INVALID, "name has 1048576 bytes");
+    assert_outcome(put_set(set, LIMIT_UNPAGED_TENSORS + 1, 0), GEMMD_INVALID,
+                   decimal(LIMIT_UNPAGED_TENSORS));
     assert_outcome(put_set(set, 1, tensor), GEMMD_OK, "");
-    assert_outcome(put_set(set, LIMIT_SET_TENSORS, 0), GEMMD_OK, "");
+    assert_outcome(put_set(set, LIMIT_UNPAGED_TENSORS, 0), GEMMD_OK, "");
 
     filler[LIMIT_TENANT_NAME_BYTES + 1] = '/';
     assert_outcome(put_set(set, 1, 1), GEMMD_INVALID, decimal(LIMIT_TENANT_NAME_BYTES));

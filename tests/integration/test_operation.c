@@ -109,7 +109,7 @@ static void assert_cut_short(gemmd *connection, struct request *request, gemmd_c
 {
     ck_assert_int_eq(daemon_end(&gemmd_daemon, 0), 0);
     ck_assert_ptr_nonnull(daemon_find_log(&gemmd_daemon, "stopped before all work had ended"));
-    assert_fails(gemmd_call_wait(call, -1), GEMMD_DISCONNECTED, "");
+    assert_fails(gemmd_call_wait(call, -1), GEMMD_DISCONNECTED, "shutting down");
     gemmd_call_free(call);
     request_fini(request);
     gemmd_close(connection);
@@ -127,10 +127,11 @@ START_TEST(a_drain_refuses_new_work_until_a_second_signal_ends_it)
 
     assert_http("GET /health", "503", "draining");
     assert_http("GET /metrics", "200", "\ngemmd_draining 1\n");
-    assert_fails(gemmd_matmul(connection, &request.problem, 1, NULL), GEMMD_DISCONNECTED, "");
+    assert_fails(gemmd_matmul(connection, &request.problem, 1, NULL), GEMMD_DISCONNECTED,
+                 "shutting down");
     gemmd_options options = connection_options(&gemmd_daemon, TRANSPORT_TCP);
     options.timeout_ms = 1000;
-    assert_fails(gemmd_connect(&options, &late), GEMMD_DISCONNECTED, "");
+    assert_fails(gemmd_connect(&options, &late), GEMMD_DISCONNECTED, "shutting down");
 
     kill(gemmd_daemon.pid, SIGTERM);
     assert_cut_short(connection, &request, call);

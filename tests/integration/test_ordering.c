@@ -209,14 +209,15 @@ START_TEST(reads_fail_after_a_failed_write_until_the_next_write)
 
     gemmd_call *call;
     assert_ok(gemmd_matmul(chain.connection, list, 2, &call));
-    assert_fails(gemmd_call_wait(call, -1), GEMMD_INVALID, "");
-    assert_fails(gemmd_call_status(call, 1), GEMMD_DEPENDENCY, "");
+    assert_fails(gemmd_call_wait(call, -1), GEMMD_INVALID, "problem 0: ");
+    assert_fails(gemmd_call_status(call, 1), GEMMD_DEPENDENCY, "last write failed");
     gemmd_call_free(call);
 
     uint16_t element;
-    assert_fails(gemmd_matmul(chain.connection, &list[1], 1, NULL), GEMMD_DEPENDENCY, "");
+    assert_fails(gemmd_matmul(chain.connection, &list[1], 1, NULL), GEMMD_DEPENDENCY,
+                 "last write failed");
     assert_fails(gemmd_tensor_read(chain.connection, list[0].d.tensor, 0, &element, 2, NULL),
-                 GEMMD_DEPENDENCY, "");
+                 GEMMD_DEPENDENCY, "last write failed");
 
     request_reset(&chain.first);
     list[0] = chain.first.problem;
@@ -234,12 +235,13 @@ START_TEST(a_write_that_the_library_refused_is_mended_by_making_it_again)
     problem.d = problem.a;
     const gemmd_tensor tensor = problem.d.tensor = tensor_of_zeros(connection, GEMMD_F32, 1, 4);
     problem.d.offset = 1;
-    assert_fails(gemmd_matmul(connection, &problem, 1, NULL), GEMMD_INVALID, "");
+    assert_fails(gemmd_matmul(connection, &problem, 1, NULL), GEMMD_INVALID, "neither data");
     problem.a.data = values;
     assert_ok(gemmd_matmul(connection, &problem, 1, NULL));
 
-    assert_fails(gemmd_tensor_write(connection, tensor, 8, NULL, 4, NULL), GEMMD_INVALID, "");
-    assert_fails(gemmd_tensor_read(connection, tensor, 0, values, 4, NULL), GEMMD_DEPENDENCY, "");
+    assert_fails(gemmd_tensor_write(connection, tensor, 8, NULL, 4, NULL), GEMMD_INVALID, "NULL");
+    assert_fails(gemmd_tensor_read(connection, tensor, 0, values, 4, NULL), GEMMD_DEPENDENCY,
+                 "last write failed");
     assert_ok(gemmd_tensor_write(connection, tensor, 8, &(float){5}, 4, NULL));
     assert_ok(gemmd_tensor_read(connection, tensor, 0, values, sizeof values, NULL));
     ck_assert_mem_eq(values, ((float[]){0, 9, 5, 0}), sizeof values);

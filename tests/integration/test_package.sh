@@ -6,7 +6,7 @@ source "$(dirname "$0")/../support/script.sh"
 
 mkdir "$work/outside"
 cp "$source_dir/tests/integration/outside/CMakeLists.txt" "$work/outside"
-readme_block c >"$work/outside/main.c"
+manual_block README.md c 1 >"$work/outside/main.c"
 
 build_and_run() {
     local folder=$work/$1
@@ -43,6 +43,10 @@ client=("$work"/debs/gemmd-client_*.deb)
 daemon=("$work"/debs/gemmd_*.deb)
 expect 0 "libzmq5" dpkg-deb --field "${client[0]}" Depends
 ! grep -E 'libuv|openblas|systemd|cuda' "$work/output" || fail "the client needs the daemon's libraries"
+expect 0 "libzip" dpkg-deb --field "${client[0]}" Depends
+expect 0 "libzip" dpkg-deb --field "${daemon[0]}" Depends
+expect 0 "libzmq" readelf --dynamic "$build/lib/libgemmd.so"
+! grep -E 'libzip|jansson' "$work/output" || fail "libgemmd needs the libraries that read files"
 expect 0 "/etc/gemmd/gemmd.conf" dpkg-deb --info "${daemon[0]}" conffiles
 dpkg-deb --extract "${client[0]}" "$work/client"
 dpkg-deb --extract "${daemon[0]}" "$work/daemon"

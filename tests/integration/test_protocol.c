@@ -21,11 +21,11 @@ static struct outcome multiply(void)
 }
 
 /* Also shows that the next request works. */
-#define assert_refused_with(member, value, status)                                                 \
+#define assert_refused_with(member, value, status, text)                                           \
     do {                                                                                           \
         const struct raw_product valid = product;                                                  \
         product.member = (value);                                                                  \
-        assert_outcome(multiply(), status, "");                                                    \
+        assert_outcome(multiply(), status, text);                                                  \
         product = valid;                                                                           \
         assert_outcome(multiply(), GEMMD_OK, "");                                                  \
     } while (0)
@@ -61,7 +61,7 @@ START_TEST(an_unknown_or_misplaced_request_is_refused)
     open_with_product(_i);
     wire_request request = GEMMD__WIRE__REQUEST__INIT;
     add_unknown_field(&request.base);
-    assert_outcome(raw_call(&raw, request, NULL), GEMMD_UNSUPPORTED, "");
+    assert_outcome(raw_call(&raw, request, NULL), GEMMD_UNSUPPORTED, "field 1000");
     assert_outcome(raw_greet(&raw), GEMMD_INVALID, "second Hello");
     assert_outcome(multiply(), GEMMD_OK, "");
     raw_close(&raw);
@@ -71,14 +71,58 @@ END_TEST
 START_TEST(an_unknown_enum_value_is_refused)
 {
     open_with_product(_i);
-    static const int values[] = {999, -1, INT32_MAX, GEMMD_BOOL + 1};
+    static const int values[] = {999, -1, INT32_MAX, ELEMENT_COUNT};
     for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
-        assert_refused_with(a.type, values[i], GEMMD_UNSUPPORTED);
-        assert_refused_with(d.type, values[i], GEMMD_UNSUPPORTED);
-        assert_refused_with(problem.activation, values[i], GEMMD_UNSUPPORTED);
-        assert_refused_with(problem.ragged, values[i], GEMMD_UNSUPPORTED);
-        assert_refused_with(request.priority, values[i], GEMMD_UNSUPPORTED);
+        assert_refused_with(a.type, values[i], GEMMD_UNSUPPORTED, "A has the unknown type");
+        assert_refused_with(d.type, values[i], GEMMD_UNSUPPORTED, "D has the unknown type");
+        assert_refused_with(problem.activation, values[i], GEMMD_UNSUPPORTED, "activation");
+        assert_refused_with(problem.ragged, values[i], GEMMD_UNSUPPORTED, "ragged");
+        assert_refused_with(request.priority, values[i], GEMMD_UNSUPPORTED, "priority");
     }
+    raw_close(&raw);
+}
+END_TEST
+
+/* Appends `message` as the field with this one-byte tag, or else bare. */
+static uint8_t *append_message(uint8_t *end, uint8_t tag, const ProtobufCMessage *message)
+{
+    const size_t size_bytes = protobuf_c_message_pack(message, end + (tag ? 3 : 0));
+    if (tag)
+        end = mempcpy(end, (uint8_t[]){tag, 0x80 | (size_bytes & 0x7f), size_bytes >> 7}, 3);
+    return end + size_bytes;
+}
+
+/* A is [2, 3], so that the product is 13; the second part of the problem halves it. */
+START_TEST(a_problem_sent_in_two_parts_is_merged)
+{
+    static const float input[] = {2, 3};
+    Gemmd__Wire__Problem rest = GEMMD__WIRE__PROBLEM__INIT;
+    raw_open(&raw, &shared_daemon, _i);
+    raw_product_init(&product, 1, 1, 2, 0, 0);
+    product.request.id = ++raw.last_id;
+    product.request.input_bytes = product.request.payload_bytes = sizeof input;
+    rest.optional_alpha_case = GEMMD__WIRE__PROBLEM__OPTIONAL_ALPHA_ALPHA;
+    rest.alpha = 0.5;
+
+    uint8_t envelope[512] = {0x0a, TOKEN_BYTES};
+    uint8_t *head = mempcpy(envelope + 2, raw.token, TOKEN_BYTES), *request = head + 3;
+    uint8_t *end =
+        append_message(append_message(request, 0, &product.request.base), 0x32, &rest.base);
+    memcpy(head, (uint8_t[]){0x1a, 0x80 | ((end - request) & 0x7f), (end - request) >> 7}, 3);
+    raw_send_bytes(&raw, envelope, end - envelope, input, sizeof input);
+    assert_outcome(raw_outcome(&raw), GEMMD_OK, "");
+    ck_assert_mem_eq(raw.payload, &(float){6.5f}, sizeof(float));
+    raw_close(&raw);
+}
+END_TEST
+
+START_TEST(a_feature_that_c_would_cut_or_that_is_no_utf8_gets_no_session)
+{
+    char hello[] = "\x1a\x0b\x08\x01\x82\x01\x06\x08\x01\x12\x02x?";
+    hello[sizeof hello - 2] = _i ? '\xff' : '\0';
+    raw_connect(&raw, &shared_daemon, TRANSPORT_RINGS);
+    raw_send_bytes(&raw, hello, sizeof hello - 1, NULL, 0);
+    assert_outcome(raw_outcome(&raw), GEMMD_INVALID, "UTF-8");
     raw_close(&raw);
 }
 END_TEST
@@ -105,24 +149,24 @@ START_TEST(a_view_that_wraps_or_strays_is_refused)
                                        INT64_MAX - 3,
                                        UINT64_C(1) << 32};
     for (size_t i = 0; i < sizeof offsets / sizeof *offsets; i++) {
-        assert_refused_with(a_place.offset_bytes, offsets[i], GEMMD_INVALID);
-        assert_refused_with(d_place.offset_bytes, offsets[i], GEMMD_INVALID);
+        assert_refused_with(a_place.offset_bytes, offsets[i], GEMMD_INVALID, " byte ");
+        assert_refused_with(d_place.offset_bytes, offsets[i], GEMMD_INVALID, " byte ");
     }
     /* Times three rows and four bytes, some of these come to a small number again. */
     static const int64_t strides[] = {-4,        21,        INT64_C(1) << 30,  INT64_C(1) << 62,
                                       INT64_MAX, INT64_MIN, 0x5555555555555556};
     for (size_t i = 0; i < sizeof strides / sizeof *strides; i++) {
-        assert_refused_with(b.row_stride, strides[i], GEMMD_INVALID);
-        assert_refused_with(d.row_stride, strides[i], GEMMD_INVALID);
+        assert_refused_with(b.row_stride, strides[i], GEMMD_INVALID, "B ");
+        assert_refused_with(d.row_stride, strides[i], GEMMD_INVALID, "D ");
     }
     static const int64_t counts[] = {-1, INT64_C(1) << 31, (INT64_C(1) << 32) + 4, INT64_MIN};
     for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
-        assert_refused_with(a.rows, counts[i], GEMMD_INVALID);
-        assert_refused_with(b.groups, counts[i], GEMMD_INVALID);
+        assert_refused_with(a.rows, counts[i], GEMMD_INVALID, "dimension");
+        assert_refused_with(b.groups, counts[i], GEMMD_INVALID, "groups");
     }
-    assert_refused_with(a_place.member, 1, GEMMD_INVALID);
-    assert_refused_with(a.place, NULL, GEMMD_INVALID);
-    assert_refused_with(problem.d, NULL, GEMMD_INVALID);
+    assert_refused_with(a_place.member, 1, GEMMD_INVALID, "member");
+    assert_refused_with(a.place, NULL, GEMMD_INVALID, "A has no data");
+    assert_refused_with(problem.d, NULL, GEMMD_INVALID, "no D");
     raw_close(&raw);
 }
 END_TEST
@@ -135,7 +179,7 @@ START_TEST(a_range_that_wraps_or_strays_is_refused)
         {0, 260}, {256, 4}, {UINT64_MAX - 3, 8}, {8, UINT64_MAX - 3}, {1ull << 63, 1ull << 63}};
     for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
         assert_outcome(raw_call(&raw, raw_read(tensor, ranges[i][0], ranges[i][1]), NULL),
-                       GEMMD_INVALID, "");
+                       GEMMD_INVALID, "bytes");
     ck_assert_uint_eq(raw.received_bytes, 0);
     assert_outcome(raw_call(&raw, raw_read(tensor, 252, 4), NULL), GEMMD_OK, "");
     raw_close(&raw);
@@ -252,6 +296,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, an_unknown_field_is_refused_at_any_depth, 0, all);
     tcase_add_loop_test(cases, an_unknown_or_misplaced_request_is_refused, 0, all);
     tcase_add_loop_test(cases, an_unknown_enum_value_is_refused, 0, all);
+    tcase_add_loop_test(cases, a_problem_sent_in_two_parts_is_merged, 0, all);
+    tcase_add_loop_test(cases, a_feature_that_c_would_cut_or_that_is_no_utf8_gets_no_session, 0, 2);
     tcase_add_loop_test(cases, a_later_version_gets_no_session, 0, all);
     tcase_add_loop_test(cases, a_view_that_wraps_or_strays_is_refused, 0, all);
     tcase_add_loop_test(cases, a_range_that_wraps_or_strays_is_refused, 0, all);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "proto/files/load.h"
-#include "proto/number.h"
+#include "proto/problem/number.h"
 #include "tests/support/placement.h"
 
 enum {

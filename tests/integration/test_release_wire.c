@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zmq.h>
 
-#include "proto/limits.h"
+#include "proto/base/limits.h"
 #include "proto/wire/ring.h"
 #include "tests/integration/release-0.1/conversation.h"
 #include "tests/support/daemon.h"

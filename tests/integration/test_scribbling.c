@@ -62,9 +62,12 @@ enum {
 };
 
 /* A ragged product whose operands, sizes included, are all in one new region, which is returned. */
-static void *open_with_region(struct raw *raw, struct raw_product *product)
+static void *open_with_region(struct raw *raw, struct raw_product *product, bool has_records)
 {
-    raw_open(raw, &shared_daemon, TRANSPORT_RINGS);
+    if (has_records)
+        raw_open_with_records(raw, &shared_daemon);
+    else
+        raw_open(raw, &shared_daemon, TRANSPORT_RINGS);
     require(ftruncate(raw->memfd, 0) != 0 && errno == EPERM, "the rings can be shrunk");
     const uint64_t handle = raw_region(raw, REGION_BYTES);
     require(ftruncate(raw->memfd, 0) != 0 && errno == EPERM, "a region can be shrunk");
@@ -83,7 +86,7 @@ START_TEST(scribbling_on_a_region_harms_only_its_owner)
     struct raw raw;
     struct raw_product product;
     struct scribbler everywhere, on_sizes;
-    int32_t *region = open_with_region(&raw, &product);
+    int32_t *region = open_with_region(&raw, &product, true);
     scribbler_start(&everywhere, region, REGION_BYTES, 0);
     scribbler_start(&on_sizes, region, GROUPS * sizeof *region, 1);
     int refused = 0;
@@ -123,15 +126,16 @@ static void scribble_on_rings(struct scribbler *scribbler, struct raw *raw, uint
         sched_yield();
 }
 
+/* Each target meets protobuf and records in turn. */
 START_TEST(scribbling_on_the_rings_harms_only_their_owner)
 {
     const struct footprint before = footprint_at_rest(&shared_daemon);
     gemmd *other = connection_open(&shared_daemon, TRANSPORT_RINGS);
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 160; round++) {
         struct raw raw;
         struct raw_product product;
         struct scribbler scribbler;
-        void *region = open_with_region(&raw, &product);
+        void *region = open_with_region(&raw, &product, round / 4 % 2);
 
         /* The requests are written to a copy of the ring, to be published only once spoilt. */
         static struct ring_memory draft;

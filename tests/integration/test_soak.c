@@ -4,10 +4,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/support/errand.h"
 #include "tests/support/footprint.h"
 #include "tests/support/offspring.h"
 #include "tests/support/placement.h"
@@ -24,7 +26,7 @@ enum {
 /* Shared with the clients. */
 struct tally {
     atomic_bool closing;
-    atomic_long right[TRANSPORT_COUNT], cancelled;
+    atomic_long right[TRANSPORT_COUNT], right_errands[ERRAND_KIND_COUNT], cancelled;
 };
 
 struct client {
@@ -57,11 +59,31 @@ static struct recipe draw_recipe(struct random *random)
     return recipe;
 }
 
+/* Whether the call gave a result. It is freed. */
+static bool succeeds(gemmd_call *call, bool is_unwanted, struct tally *tally)
+{
+    const gemmd_status status = gemmd_call_wait(call, -1);
+    if (is_unwanted && status == GEMMD_CANCELLED)
+        tally->cancelled++;
+    else
+        assert_ok(status);
+    gemmd_call_free(call);
+    return status == GEMMD_OK;
+}
+
+/* A client on tcp is no administrator. */
+static enum errand_kind draw_errand(struct random *random, enum transport transport)
+{
+    const enum errand_kind kind = random_between(random, 0, ERRAND_KIND_COUNT - 1);
+    return kind == ERRAND_LOADED && transport == TRANSPORT_TCP ? ERRAND_MOE : kind;
+}
+
+/* Some products, and an errand behind them. */
 static void take_turn(gemmd *connection, enum transport transport, struct random *random,
                       struct tally *tally)
 {
     struct request requests[MOST_IN_FLIGHT];
-    gemmd_call *calls[MOST_IN_FLIGHT];
+    gemmd_call *calls[MOST_IN_FLIGHT + 1];
     const int count = (int)random_between(random, 1, MOST_IN_FLIGHT);
     for (int i = 0; i < count; i++) {
         const struct recipe recipe = draw_recipe(random);
@@ -69,25 +91,29 @@ static void take_turn(gemmd *connection, enum transport transport, struct random
     }
     for (int i = 0; i < count; i++)
         assert_ok(gemmd_matmul(connection, &requests[i].problem, 1, &calls[i]));
-    const int unwanted = (int)random_between(random, 0, MOST_IN_FLIGHT);
-    if (unwanted < count)
+    struct errand errand;
+    const enum errand_kind kind = draw_errand(random, transport);
+    errand_start(&errand, connection, kind, random);
+    calls[count] = errand.call;
+    const int unwanted = (int)random_between(random, 0, MOST_IN_FLIGHT + 1);
+    if (unwanted <= count)
         gemmd_call_cancel(calls[unwanted]);
     /* Strikes come at any moment, but few moments have work in flight. */
     if (random_one_in(random, 50) && !tally->closing)
         raise(SIGKILL);
 
     for (int i = 0; i < count; i++) {
-        const gemmd_status status = gemmd_call_wait(calls[i], -1);
-        if (i == unwanted && status == GEMMD_CANCELLED) {
-            tally->cancelled++;
-        } else {
-            assert_ok(status);
+        if (succeeds(calls[i], i == unwanted, tally)) {
             request_check(&requests[i]);
             tally->right[transport]++;
         }
-        gemmd_call_free(calls[i]);
         request_fini(&requests[i]);
     }
+    if (succeeds(errand.call, unwanted == count, tally)) {
+        errand_check(&errand);
+        tally->right_errands[kind]++;
+    }
+    errand_fini(&errand);
 }
 
 static _Noreturn void be_client(const struct test_daemon *daemon, struct random random,
@@ -169,7 +195,9 @@ static void remove_sets(const struct test_daemon *daemon, enum transport transpo
         assert_ok(gemmd_set_list(connection, note_name, name));
         if (!name[0])
             break;
-        assert_ok(gemmd_set_remove(connection, name));
+        const bool is_loaded = strncmp(name, "system/", strlen("system/")) == 0;
+        assert_ok(is_loaded ? gemmd_set_unload(connection, name, NULL)
+                            : gemmd_set_remove(connection, name));
     }
     gemmd_close(connection);
 }
@@ -178,6 +206,7 @@ START_TEST(answers_are_right_and_nothing_leaks)
 {
     static struct soak soak;
     daemon_start(&soak.daemon, NULL);
+    errand_write_checkpoint(soak.daemon.directory);
     soak.tally = offspring_share(sizeof *soak.tally);
     soak.random.state = random_test_seed();
     const struct footprint before = footprint_at_rest(&soak.daemon);
@@ -202,6 +231,8 @@ START_TEST(answers_are_right_and_nothing_leaks)
     fflush(stdout);
     for (int transport = 0; transport < TRANSPORT_COUNT; transport++)
         ck_assert_int_gt(tally->right[transport], 0);
+    for (int kind = 0; kind < ERRAND_KIND_COUNT; kind++)
+        require(tally->right_errands[kind] > 0, "no errand of kind %d succeeded", kind);
     daemon_stop(&soak.daemon);
 }
 END_TEST

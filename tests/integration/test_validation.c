@@ -112,7 +112,7 @@ START_TEST(unknown_values_are_unsupported)
     after(bad.ragged = 77, GEMMD_UNSUPPORTED, "77");
     after(bad.priority = 77, GEMMD_UNSUPPORTED, "77");
     after(bad.flags = 1 << 20, GEMMD_UNSUPPORTED, "flag");
-    after(bad.b.reserved = 1, GEMMD_UNSUPPORTED, "");
+    after(bad.b.reserved = 1, GEMMD_UNSUPPORTED, "reserved");
 }
 
 START_TEST(nothing_wraps)
@@ -147,7 +147,7 @@ START_TEST(ragged_operands_must_match_the_groups)
     after(bad.b.groups = GROUPS - 1, GEMMD_INVALID, "2");
     after(bad.bias.groups = GROUPS - 1, GEMMD_INVALID, "2");
     after(bad.sizes = gemmd_matrix(GEMMD_F32, 1, GROUPS, (float[GROUPS]){0}), GEMMD_INVALID, "f32");
-    after((bad.b_list = list, bad.b_count = GROUPS), GEMMD_INVALID, "");
+    after((bad.b_list = list, bad.b_count = GROUPS), GEMMD_INVALID, "b_list");
     after((bad.b = (gemmd_view){0}, bad.b_list = list, bad.b_count = 2), GEMMD_INVALID, "2");
     list[1].cols--;
     after((bad.b = (gemmd_view){0}, bad.b_list = list, bad.b_count = 3), GEMMD_INVALID, "23");

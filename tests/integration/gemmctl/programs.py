@@ -47,6 +47,12 @@ class Daemon:
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
 
+    def warn(self, *words, **options):
+        """Expects a success, and gives its warnings."""
+        done = run(self.command(*words), **options)
+        assert done.returncode == 0, done.stderr
+        return [line.removeprefix("gemmctl: warning: ") for line in done.stderr.splitlines()]
+
     def fail(self, *words, **options):
         """Expects a failure that changes no file, and gives its message."""
         before = files_here()
@@ -70,28 +76,38 @@ def files_here():
     return {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
-def save_safetensors(path, tensors):
-    header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, array in tensors.items():
-        dtype = next(key for key, code in TYPES.items() if array.dtype == code)
-        offsets = [len(data), len(data) + array.nbytes]
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
-        data += array.tobytes()
+def save_entries(path, entries, metadata=None):
+    """Each entry is a type, a shape and bytes."""
+    header, data = {"__metadata__": metadata or {"format": "pt"}}, b""
+    for name, (dtype, shape, content) in entries.items():
+        offsets = [len(data), len(data) + len(content)]
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        data += content
     text = json.dumps(header).encode()
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
-def load_safetensors(path):
-    """BF16 comes as its bits."""
+def load_entries(path):
     content = Path(path).read_bytes()
     start = 8 + struct.unpack_from("<Q", content)[0]
     header = json.loads(content[8:start])
     header.pop("__metadata__", None)
     return {
-        name: np.frombuffer(
-            content[start:][slice(*entry["data_offsets"])], {**TYPES, "BF16": "u2"}[entry["dtype"]]
-        ).reshape(entry["shape"])
+        name: (entry["dtype"], entry["shape"], content[start:][slice(*entry["data_offsets"])])
         for name, entry in header.items()
+    }
+
+
+def save_safetensors(path, tensors):
+    names = {np.dtype(code): dtype for dtype, code in TYPES.items()}
+    save_entries(path, {n: (names[a.dtype], a.shape, a.tobytes()) for n, a in tensors.items()})
+
+
+def load_safetensors(path):
+    """BF16 comes as its bits."""
+    return {
+        name: np.frombuffer(data, {**TYPES, "BF16": "u2"}[dtype]).reshape(shape)
+        for name, (dtype, shape, data) in load_entries(path).items()
     }
 
 

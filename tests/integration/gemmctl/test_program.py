@@ -15,6 +15,7 @@ import pytest
 from programs import BIN, TIMEOUT_S, Daemon, run
 
 COMMANDS = ["ping", "matmul", "put", "get", "ls", "rm", "stats", "top", "keygen"]
+COMMANDS += ["load", "unload", "warm", "sessions", "end", "append", "topk"]
 
 
 def gemmctl(line):

@@ -43,7 +43,7 @@ def test_npy_versions_orders_and_ranks(daemon, version, order, shape):
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize(
-    "code", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
+    "code", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1", "c8"]
 )
 def test_npy_types_and_byte_orders(daemon, order, code):
     assert_round_trip(daemon, np.arange(6).reshape(2, 3).astype(order + code).T)
@@ -59,7 +59,6 @@ def test_bf16_saved_as_raw_bytes_needs_its_type(daemon):
 @pytest.mark.parametrize(
     ("save", "message"),
     [
-        (lambda file: np.savez(file, a=[1.0]), ".npz"),
         (lambda file: np.save(file, [1j]), "<c16"),
         (lambda file: np.save(file, np.array([None])), "|O"),
         (lambda file: np.save(file, np.zeros(2, [("x", "f4")])), "named fields"),

@@ -1,5 +1,6 @@
 """The state directory, as an operator meets it."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -39,6 +40,29 @@ def test_the_first_format_still_opens():
         assert_same(daemon.get("bob/model"), model)
 
 
+def test_the_second_format_still_opens():
+    """state-2 is what release 0.2.0 writes: sets with two appends, one and none. It is never made
+    again, and its versions are those that every daemon must give the same history."""
+    shutil.copytree(Path(__file__).parent / "state-2", "state")
+    index = {
+        "flags": np.array([1, 0, 1], "i1"),
+        "ids": np.array([5, 6, 7], "i8"),
+        "w": np.array([[1.5, -2], [3, 4], [5, 6], [7, 8]], "f4"),
+    }
+    for _ in ("with no digests", "with them"):
+        with Daemon("--state-dir", "state") as daemon:
+            rows = [line.split()[-3:] for line in daemon.run("ls").splitlines()[1:]]
+            assert rows == [
+                ["private", "c995b522ad61", "alice/log"],
+                ["private", "42c3255b809b", "alice/plain"],
+                ["published", "faa516dc5d99", "bob/index"],
+            ]
+            assert_same(daemon.get("alice/log"), {"": np.array([1, 2, 3], "i4")})
+            plain = {"a": np.array([0.5]), "z": np.array([1, 2, 3], "i1")}
+            assert_same(daemon.get("alice/plain"), plain)
+            assert_same(daemon.get("bob/index"), index)
+
+
 def test_a_restart_keeps_puts_and_removals():
     with Daemon("--state-dir", "state") as daemon:
         for name, array in [("kept", SMALL), ("kept", LARGE), ("removed", SMALL)]:
@@ -57,7 +81,7 @@ def test_a_damaged_file_is_set_aside_and_the_rest_load():
         put(daemon, "bad", SMALL)
         put(daemon, "good", SMALL)
     (file,) = Path("state/sets").glob("*@bad-*")
-    file.write_bytes(file.read_bytes()[:-1] + b"\x55")
+    file.write_bytes(file.read_bytes()[:-1])
     with Daemon("--state-dir", "state") as daemon:
         assert f"{file} is damaged" in daemon.log
         assert Path("state/damaged", file.name).exists()
@@ -79,3 +103,22 @@ def test_a_full_disk_fails_the_put():
         pytest.skip("this host lets a test mount no disk of its own")
     with Daemon("--state-dir", "state", prefix=on_small_disk) as daemon:
         assert_large_put_keeps_the_old_value(daemon, "No space left on device (storage)")
+
+
+@pytest.mark.parametrize(
+    "change", [("put", "w", "large.npy"), ("put", "new", "large.npy"), ("rm", "w")]
+)
+def test_a_folder_that_cannot_be_synced_keeps_what_the_catalog_has(change):
+    """Files can be renamed in a folder that cannot be read, but it cannot be opened to sync it."""
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    np.save("large", LARGE)
+    with Daemon("--state-dir", "state", prefix=as_a_user if os.getuid() == 0 else ()) as daemon:
+        put(daemon, "w", SMALL)
+        listed = daemon.run("ls")
+        Path("state/sets").chmod(0o300)
+        assert "cannot sync its folder" in daemon.fail(*change)
+        Path("state/sets").chmod(0o700)
+        assert daemon.run("ls") == listed
+    assert len(list(Path("state/sets").iterdir())) == 1
+    with Daemon("--state-dir", "state") as daemon:
+        assert daemon.run("ls") == listed
