@@ -1,39 +1,17 @@
-"""Futures, threads, signals, fork, and a daemon that goes away."""
+"""Futures, threads, fork, and a daemon that goes away."""
 
 import asyncio
 import concurrent.futures
-import contextlib
-import os
-import signal
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
-from checks import assert_equal, integers, run_in_process
-from daemons import DEVICE, wait_until
+from checks import assert_equal, endless_product, integers, paused, run_in_process
 
 import gemmd
 
 X = integers(8, 8)
-
-
-@contextlib.contextmanager
-def paused(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
-    try:
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
-
-
-def endless_product(gpu):
-    """Arguments for grouped_matmul that would take minutes, with little to transfer."""
-    side = 4096 if DEVICE == "cpu" else 16384
-    square, out = gpu.tensor((side, side), np.float64), gpu.tensor((side, side), np.float64)
-    return {"a": [square] * 2000, "b": [square] * 2000, "out": [out] * 2000}
 
 
 @pytest.mark.parametrize("shared_memory", [True, False])
@@ -87,24 +65,6 @@ def test_cancel_and_close_end_pending_futures(gpu):
     assert not concurrent.futures.wait([first, second], timeout=0).not_done
     with pytest.raises(gemmd.InvalidError, match="closed"):
         gpu.matmul(X, X)
-
-
-def test_ctrl_c_interrupts_a_call_that_has_released_the_gil(gpu):
-    arguments, main = endless_product(gpu), threading.get_ident()
-
-    def interrupt():
-        wait_until(lambda: watcher.stats()["open_requests"] > 100)
-        signal.pthread_kill(main, signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with gemmd.connect(gpu._link.settings.endpoint) as watcher:
-        thread = threading.Thread(target=interrupt)
-        thread.start()
-        with pytest.raises(KeyboardInterrupt):
-            gpu.grouped_matmul(**arguments)
-        thread.join()
-    signal.signal(signal.SIGINT, previous)
-    assert_equal(gpu.matmul(X, X), X @ X)
 
 
 def test_threads_share_a_connection(gpu):

@@ -10,13 +10,36 @@ from daemons import Daemon
 import gemmd
 
 
-def test_the_manual_runs(daemon, monkeypatch):
-    monkeypatch.setenv("GEMMD_ENDPOINT", daemon.endpoint)
-    exec("\n".join(code_blocks("docs/python.md", "python")), {})
+@pytest.fixture
+def _default_daemon(own_daemon, monkeypatch):
+    monkeypatch.setenv("GEMMD_ENDPOINT", own_daemon.endpoint)
 
 
-def test_dask_spreads_a_product_over_two_daemons():
-    distributed = pytest.importorskip("distributed")
+@pytest.mark.usefixtures("_default_daemon")
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/pytorch.md"])
+def test_the_manual_runs(page):
+    exec("\n".join(code_blocks(page, "python")), {})
+
+
+@pytest.mark.usefixtures("_default_daemon")
+@pytest.mark.parametrize(
+    ("page", "index", "printed"),
+    [
+        ("README.md", 0, "['The capital of France is Paris', 'One, two, three, four']"),
+        ("README.md", 1, "[0 1 2]"),
+        ("client/python/README.md", 0, "[[3. 3. 3. 3.]]"),
+    ],
+    ids=["model", "search", "package"],
+)
+def test_a_readmes_program_prints_its_answer(tmp_path, page, index, printed):
+    program = tmp_path / "example.py"
+    program.write_text(code_blocks(page, "python")[index])
+    assert subprocess.check_output([sys.executable, program], text=True).strip() == printed
+
+
+def test_dask_spreads_a_product_and_a_corpus_over_two_daemons():
+    import distributed
+
     with contextlib.ExitStack() as stack:
         daemons = [stack.enter_context(Daemon()) for _ in range(2)]
         cluster = stack.enter_context(
@@ -35,4 +58,6 @@ def test_dask_spreads_a_product_over_two_daemons():
         problems = [gpu.stats()["problems"] for gpu in connections]
         assert sum(problems) == 16
         assert min(problems) > 0
+        example = example.with_name("sharded_search.py")
+        assert "match" in subprocess.check_output([sys.executable, example, address], text=True)
         assert [gpu.sets() for gpu in connections] == [[], []]

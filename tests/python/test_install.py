@@ -23,10 +23,10 @@ def run(*command, cwd, **variables):
     return subprocess.check_output(command, cwd=cwd, env=environment | variables, text=True)
 
 
-def from_wheel(folder):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT / "client/python", cwd=folder)
-    (wheel,) = folder.glob("gemmd-*-py3-none-*.whl")
-    return wheel
+def from_sdist(folder):
+    run(sys.executable, "-m", "build", "--sdist", "-o", ".", ROOT / "client/python", cwd=folder)
+    (sdist,) = folder.glob("gemmd-*.tar.gz")
+    return sdist
 
 
 def from_git(folder):
@@ -43,7 +43,7 @@ def from_git(folder):
     return f"git+file://{repository}#subdirectory=client/python"
 
 
-@pytest.mark.parametrize("source", [from_wheel, from_git])
+@pytest.mark.parametrize("source", [from_sdist, from_git])
 def test_pip_installs_a_working_package(source, tmp_path, daemon):
     site = str(tmp_path / "site")
     pip = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", site)

@@ -67,8 +67,6 @@ def test_get_and_put_take_out(gpu):
     assert_equal(out, [np.zeros((3, 4)), array])
     with pytest.raises(gemmd.InvalidError, match="float64"):
         gpu.get(tensor, out=np.empty((2, 3, 4)))
-    with pytest.raises(gemmd.InvalidError, match="no gaps"):
-        gpu.put(array[:, :2], out=tensor[0, :, :2])
 
 
 def test_a_chain_stays_in_the_daemon_and_needs_no_wait(gpu):

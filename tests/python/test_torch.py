@@ -147,6 +147,7 @@ def test_workers_that_each_offload_share_one_copy(own_daemon):
     assert connections[0].stats()["tensor_bytes"] < 2 * 256 * 256 * 4
 
 
+@pytest.mark.filterwarnings("ignore:offload leaves")
 def test_tied_weights_are_stored_once_and_an_embedding_keeps_its_own(gpu):
     model = nn.Sequential(nn.Embedding(6, 6), nn.Linear(6, 6), nn.Linear(6, 6))
     model[1].weight = model[2].weight = model[0].weight

@@ -1,12 +1,13 @@
 """Unchanged NumPy and SciPy programs."""
 
 import re
+import subprocess
 import sys
 
 import preload
 import pytest
 from checks import code_blocks
-from daemons import DEVICE, Daemon
+from daemons import BUILD, DEVICE, Daemon
 
 # The reference is in integers, which no BLAS computes.
 PRELUDE = """
@@ -141,3 +142,18 @@ def test_the_manuals_example_runs(daemon):
     example = code_blocks("docs/blas.md", "sh")[0].replace("libgemmd_blas.so", f"'{library}'")
     outcome = preload.run(["sh", "-c", re.sub("python3", sys.executable, example)], environment)
     assert outcome.reports == [(1, 1, 0)]
+
+
+def test_an_installed_tree_offloads_and_needs_its_courier_only_for_that(daemon, tmp_path):
+    install = ["cmake", "--install", BUILD, "--component", "client", "--prefix", tmp_path]
+    subprocess.run(install, check=True, capture_output=True)
+    (library,) = tmp_path.rglob("libgemmd_blas.so")
+    environment = preload.environment(daemon.endpoint, library=library)
+    command = [sys.executable, "-c", PRELUDE + "check()"]
+    assert preload.run(command, environment).reports == [(1, 1, 0)]
+
+    (library.parent / "gemmd/blas_courier.so").unlink()
+    outcome = preload.run(command, environment)
+    (warning,) = outcome.warnings
+    assert "blas_courier.so" in warning
+    assert outcome.reports == [(0, 1, 1)]
