@@ -13,7 +13,7 @@ struct target {
 };
 
 enum {
-    ROW_DETAILS = 16
+    ROW_DETAILS = 20
 };
 
 /* A figure that was not measured is NaN, and the note says why. */

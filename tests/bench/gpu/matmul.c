@@ -50,6 +50,18 @@ static void set_operation(struct matmul *matmul, cublasLtMatmulDescAttributes_t 
                                           sizeof operation));
 }
 
+static void set_bias(struct matmul *matmul, const struct problem *problem)
+{
+    const uint32_t epilogue = problem->activation == ACTIVATION_GELU_TANH
+                                  ? CUBLASLT_EPILOGUE_GELU_BIAS
+                                  : CUBLASLT_EPILOGUE_BIAS;
+    CUBLAS(cublasLtMatmulDescSetAttribute(matmul->description, CUBLASLT_MATMUL_DESC_EPILOGUE,
+                                          &epilogue, sizeof epilogue));
+    CUBLAS(cublasLtMatmulDescSetAttribute(matmul->description, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                                          (const void *)&problem->bias.data,
+                                          sizeof problem->bias.data));
+}
+
 /* Fast accumulation of fp8 stays off, as it is by default. */
 static void describe(struct matmul *matmul, const struct problem *problem)
 {
@@ -64,17 +76,20 @@ static void describe(struct matmul *matmul, const struct problem *problem)
     } else {
         compute = problem->tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
         matmul->one.f32 = 1;
+        matmul->beta.f32 = (float)problem->beta;
     }
-    matmul->zero.f64 = 0;
     CUBLAS(cublasLtMatmulDescCreate(&matmul->description, compute, cuda_types[sum]));
     set_operation(matmul, CUBLASLT_MATMUL_DESC_TRANSA, &problem->b);
     set_operation(matmul, CUBLASLT_MATMUL_DESC_TRANSB, &problem->a);
+    if (problem->bias.data)
+        set_bias(matmul, problem);
 }
 
 bool matmul_init(struct matmul *matmul, const struct matmul_context *context,
                  const struct problem *problem)
 {
     *matmul = (struct matmul){
+        .beta.f64 = 0,
         .a = layout_create(&problem->a),
         .b = layout_create(&problem->b),
         .d = layout_create(&problem->d),
@@ -106,9 +121,10 @@ void matmul_fini(struct matmul *matmul)
 }
 
 void matmul_enqueue(const struct matmul *matmul, const struct matmul_context *context,
-                    const void *a, const void *b, void *d)
+                    const void *a, const void *b, const void *c, void *d)
 {
     CUBLAS(cublasLtMatmul(context->handle, matmul->description, &matmul->one, b, matmul->b, a,
-                          matmul->a, &matmul->zero, d, matmul->d, d, matmul->d, &matmul->algorithm,
-                          context->workspace.data, context->workspace.size_bytes, context->stream));
+                          matmul->a, &matmul->beta, c ? c : d, matmul->d, d, matmul->d,
+                          &matmul->algorithm, context->workspace.data,
+                          context->workspace.size_bytes, context->stream));
 }

@@ -4,7 +4,7 @@
 
 #include <cublasLt.h>
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 #include "tests/bench/gpu/gpu.h"
 
 struct matmul_context {
@@ -21,7 +21,7 @@ struct matmul {
         float f32;
         double f64;
         int32_t int32;
-    } one, zero;
+    } one, beta;
 };
 
 void cublas_require(cublasStatus_t status, const char *call);
@@ -31,13 +31,15 @@ void cublas_require(cublasStatus_t status, const char *call);
 /* It lasts as long as the process. */
 struct matmul_context matmul_context_open(cudaStream_t stream);
 
-/* Plans D = A·B for the types and layouts of `problem`, whose D is row-major. False if cuBLASLt
+/* Plans D = A·B for the types and layouts of `problem`, whose D is row-major. With f32 sums it may
+ * have a C laid out like D, or a bias, whose address is kept, and the tanh gelu. False if cuBLASLt
  * has no algorithm; call matmul_fini either way. */
 bool matmul_init(struct matmul *matmul, const struct matmul_context *context,
                  const struct problem *problem);
 void matmul_fini(struct matmul *matmul);
 
+/* `c` may be NULL if the problem has none. */
 void matmul_enqueue(const struct matmul *matmul, const struct matmul_context *context,
-                    const void *a, const void *b, void *d);
+                    const void *a, const void *b, const void *c, void *d);
 
 #endif

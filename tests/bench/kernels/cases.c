@@ -17,9 +17,11 @@ static const struct target dense = {"dense", 1.00, 0.93}, unaligned = {"unaligne
                            mixed_medium = {"mixed-medium", 0, 1.8},
                            mixed_large = {"mixed-large", 0, 1.2}, ragged = {"ragged", 1.10, 1.00},
                            ragged_h200 = {"ragged", 1.25, 1.00}, wgrad = {"wgrad", 1.10, 0},
-                           random_shapes = {"random", 0.97, 0.80};
+                           random_shapes = {"random", 0.97, 0.80}, epilogue = {"epilogue", 0, 0.90},
+                           invariant = {"invariant", 0, 0}, portable = {"portable", 0, 0.50};
 
-#define BF16(M, N, K) "bf16-" #M "x" #N "x" #K, .type = ELEMENT_BF16, .m = (M), .n = (N), .k = (K)
+#define SHAPE(M, N, K) .type = ELEMENT_BF16, .m = (M), .n = (N), .k = (K)
+#define BF16(M, N, K) "bf16-" #M "x" #N "x" #K, SHAPE(M, N, K)
 #define CUBE(TYPE) .type = (TYPE), .m = 4096, .n = 4096, .k = 4096
 #define MANY(KIND, COUNT, N, K, M)                                                                 \
     .kind = (KIND), .type = ELEMENT_BF16, .count = (COUNT), .n = (N), .k = (K), .m = (M)
@@ -44,6 +46,11 @@ static const struct kernel_case fixed[] = {
     {"tf32-4096", &tf32, CUBE(ELEMENT_F32), .tf32 = true},
     {"f32-4096", &f32, CUBE(ELEMENT_F32)},
     {"f64-4096", &f64, CUBE(ELEMENT_F64)},
+    {"epilogue-bias-gelu", &epilogue, SHAPE(4096, 4096, 1024), .bias_and_gelu = true},
+    {"epilogue-c", &epilogue, SHAPE(4096, 4096, 1024), .adds_c = true},
+    {"invariant-16", &invariant, SHAPE(16, 1024, 14336), .row_invariant = true},
+    {"invariant-4096", &invariant, SHAPE(4096, 1024, 14336), .row_invariant = true},
+    {"portable-4096", &portable, CUBE(ELEMENT_BF16), .portable = true},
     {"mixed-small", &mixed_small, MANY(CASE_MIXED, 256, 1024, 1024, 64)},
     {"mixed-medium", &mixed_medium, MANY(CASE_MIXED, 64, 4096, 4096, 512)},
     {"mixed-large", &mixed_large, MANY(CASE_MIXED, 64, 4096, 4096, 2048)},
@@ -53,6 +60,7 @@ static const struct kernel_case fixed[] = {
     {"qwen3-down", &ragged, MANY(CASE_RAGGED, 128, 2048, 768, 32768)},
     {"qwen3-decode", &ragged, MANY(CASE_RAGGED, 128, 1536, 2048, 512)},
     {"dsv3-decode", &ragged, MANY(CASE_RAGGED, 32, 4096, 7168, 256)},
+    {"portable-qwen3-up", &portable, MANY(CASE_RAGGED, 128, 1536, 2048, 32768), .portable = true},
     {"mixtral-up-wgrad", &wgrad, MANY(CASE_WGRAD, 8, 28672, 4096, 8192)},
     {"dsv3-up-wgrad", &wgrad, MANY(CASE_WGRAD, 32, 4096, 7168, 8192)},
     {"qwen3-up-wgrad", &wgrad, MANY(CASE_WGRAD, 128, 1536, 2048, 32768)},

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "proto/element.h"
+#include "proto/problem/element.h"
 #include "tests/bench/common/report.h"
 
 enum case_kind {
@@ -24,6 +24,10 @@ struct kernel_case {
     bool tf32;
     bool a_in_columns; /* A is stored k×m, not m×k. */
     bool b_in_rows;    /* B is stored k×n, not n×k. */
+    bool bias_and_gelu;
+    bool adds_c;
+    bool row_invariant; /* Its peer is our own product without that. */
+    bool portable;      /* The Hopper kernels stay unused. */
 };
 
 enum {

@@ -44,7 +44,7 @@ static void enqueue_each(const struct contender *contender, int set)
     for (size_t i = 0; i < peers->matmul_count; i++) {
         const struct problem problem = workload_problem(peers->workload, set, i);
         matmul_enqueue(&peers->matmuls[i], &peers->context, problem.a.data, problem.b.data,
-                       problem.d.data);
+                       problem.c.data, problem.d.data);
     }
 }
 
@@ -54,7 +54,8 @@ static bool plan_each(struct cublas_peers *peers)
         matmul_fini(&peers->matmuls[--peers->matmul_count]);
     while (peers->matmul_count < peers->workload->count) {
         const size_t i = peers->matmul_count++;
-        if (!matmul_init(&peers->matmuls[i], &peers->context, &peers->workload->problems[i]))
+        const struct problem problem = workload_problem(peers->workload, 0, i);
+        if (!matmul_init(&peers->matmuls[i], &peers->context, &problem))
             return false;
     }
     return true;
@@ -62,12 +63,18 @@ static bool plan_each(struct cublas_peers *peers)
 
 static cublasStatus_t call_grouped(const struct cublas_peers *peers, int set)
 {
+#if CUBLAS_VERSION < 120500
+    (void)peers;
+    (void)set;
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+#else
     const struct grouped *g = &peers->grouped;
     const struct addresses *at = (const struct addresses *)peers->addresses.data + set;
     return cublasGemmGroupedBatchedEx(peers->handle, g->b_operation, g->a_operation, g->n, g->m,
                                       g->k, g->alpha, at->b, CUDA_R_16BF, g->k, at->a, CUDA_R_16BF,
                                       g->k, g->beta, at->d, CUDA_R_16BF, g->n,
                                       (int)peers->workload->count, g->members, CUBLAS_COMPUTE_32F);
+#endif
 }
 
 static void enqueue_grouped(const struct contender *contender, int set)

@@ -33,7 +33,7 @@ static struct matrix take_scratch(const struct ours *ours, struct call *call, st
 static void adopt_or_repack(const struct ours *ours, struct call *call, struct problem *problem,
                             enum operand operand)
 {
-    const struct layout_rule rule = plan_layout(kernels_gpu(ours->kernels), problem, operand);
+    const struct layout_rule rule = planner_layout(kernels_gpu(ours->kernels), problem, operand);
     struct matrix *matrix = &problem->operands[operand];
     if (layout_adopt(&rule, matrix))
         return;
@@ -42,7 +42,7 @@ static void adopt_or_repack(const struct ours *ours, struct call *call, struct p
     *matrix = repacked;
 }
 
-static void prepare(const struct ours *ours, int set, struct call *call)
+static void prepare(const struct ours *ours, int variant, int set, struct call *call)
 {
     const struct gpu_model *gpu = kernels_gpu(ours->kernels);
     call->count = ours->workload->count;
@@ -50,8 +50,10 @@ static void prepare(const struct ours *ours, int set, struct call *call)
     for (size_t i = 0; i < call->count; i++) {
         struct problem *problem = &call->problems[i];
         *problem = workload_problem(ours->workload, set, i);
-        problem->summation = plan_summation(gpu, problem);
-        call->depths[i] = plan_slice(gpu, problem).depth;
+        if (variant == VARIANT_NOT_INVARIANT)
+            problem->row_invariant = false;
+        problem->summation = planner_summation(gpu, problem);
+        call->depths[i] = planner_slice(gpu, problem).depth;
         adopt_or_repack(ours, call, problem, OPERAND_A);
         adopt_or_repack(ours, call, problem, OPERAND_B);
         if (call->depths[i] < problem->a.cols) {
@@ -100,13 +102,14 @@ static void enqueue(const struct contender *contender, int set)
 {
     static struct call call;
     struct ours *ours = contender->state;
-    prepare(ours, set, &call);
+    const int variant = contender->choice;
+    prepare(ours, variant, set, &call);
     if (call.scratch_bytes > ours->scratch.size_bytes) {
         gpu_reserve(&ours->scratch, call.scratch_bytes);
-        prepare(ours, set, &call);
+        prepare(ours, variant, set, &call);
     }
     struct error error;
-    kernels_force_variant(ours->kernels, contender->choice);
+    kernels_force_variant(ours->kernels, variant < 0 ? VARIANT_PLANNED : variant);
     if (launch(ours, &call, &error) != STATUS_OK)
         die("%s", error.message);
 }
@@ -114,7 +117,9 @@ static void enqueue(const struct contender *contender, int set)
 struct contender ours_contender(struct ours *ours, int variant)
 {
     return (struct contender){
-        .name = variant == VARIANT_PLANNED ? "ours" : kernels_variant_name(variant),
+        .name = variant == VARIANT_PLANNED         ? "ours"
+                : variant == VARIANT_NOT_INVARIANT ? "not invariant"
+                                                   : kernels_variant_name(variant),
         .state = ours,
         .choice = variant,
         .enqueue = enqueue,

@@ -7,7 +7,8 @@
 #include "tests/bench/kernels/race.h"
 
 enum {
-    VARIANT_PLANNED = -1
+    VARIANT_PLANNED = -1,
+    VARIANT_NOT_INVARIANT = -2 /* Planned too, as if the case did not ask for row_invariant. */
 };
 
 struct ours {

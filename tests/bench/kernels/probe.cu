@@ -95,6 +95,17 @@ __device__ double warp_sum(double value)
     return value;
 }
 
+__device__ double finish(const probe_check &check, double sum, int64_t row, int64_t col)
+{
+    if (check.c.data)
+        sum += element_at(check.c, row, col);
+    if (check.bias.data)
+        sum += element_at(check.bias, 0, col);
+    if (check.has_gelu)
+        sum *= 0.5 + 0.5 * tanh(0.7978845608028654 * (sum + 0.044715 * sum * sum * sum));
+    return sum;
+}
+
 /* One warp for each sample. */
 __global__ void compare_samples(probe_check check, probe_verdict *verdict)
 {
@@ -110,7 +121,7 @@ __global__ void compare_samples(probe_check check, probe_verdict *verdict)
         sum += term;
         squares += term * term;
     }
-    sum = warp_sum(sum);
+    sum = finish(check, warp_sum(sum), row, col);
     const double allowed = check.rounding * fabs(sum) + check.noise * sqrt(warp_sum(squares));
     const double got = element_at(d, row, col);
     if (lane == 0 && !(fabs(got - sum) <= allowed))

@@ -2,9 +2,10 @@
 #ifndef TESTS_BENCH_KERNELS_PROBE_H
 #define TESTS_BENCH_KERNELS_PROBE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-#include "proto/matrix.h"
+#include "proto/problem/matrix.h"
 
 struct CUstream_st;
 
@@ -19,6 +20,8 @@ struct probe_verdict {
 /* An element may be off by `rounding` of itself plus `noise` of the 2-norm of its terms. */
 struct probe_check {
     struct matrix a, b, d; /* D is row-major. */
+    struct matrix c, bias; /* Each is added, unless its `data` is NULL. */
+    bool has_gelu;         /* The form with tanh. */
     double rounding, noise;
     int product; /* Its number in the verdict. */
     int samples;

@@ -106,8 +106,8 @@ void race_run(struct race *race, struct contender *contenders, size_t count)
         double *times = device_us + i * rounds;
         const double median = quantile(times, rounds, 0.5);
         contenders[i].lap = (struct lap){median, quantile(host_us + i * rounds, rounds, 0.5)};
-        contenders[i].spread =
-            (quantile(times, rounds, 0.75) - quantile(times, rounds, 0.25)) / median;
+        contenders[i].least_us = quantile(times, rounds, 0);
+        contenders[i].most_us = quantile(times, rounds, 1);
     }
     free(host_us);
     free(device_us);

@@ -26,9 +26,9 @@ struct contender {
     void (*enqueue)(const struct contender *contender, int set);
     struct lap (*run_window)(const struct contender *contender, struct window window);
 
-    /* The medians over its windows, and the device time's interquartile range over its median. */
+    /* The medians over its windows, and the range of the device's time. */
     struct lap lap;
-    double spread;
+    double least_us, most_us;
 };
 
 struct race_options {

@@ -19,7 +19,8 @@ struct session {
     const struct report *report;
     struct workload *workload;
     struct race race;
-    struct ours ours;
+    struct ours usual, portable; /* Each is opened by the first case that needs it. */
+    struct ours *ours;           /* One of those. */
     struct cublas_peers *cublas;
     struct child *torch;
     uint64_t *launches; /* Of each variant, when last looked at. */
@@ -43,7 +44,6 @@ struct session *session_open(const struct session_options *options, struct repor
         .report = report,
         .workload = workload,
         .race = race_open(&options->race, workload),
-        .ours = ours_open(workload, options->portable),
         .cublas = options->peers ? cublas_peers_open(workload) : NULL,
         .torch = torch,
         .launches = allocate(variants, sizeof(uint64_t)),
@@ -52,9 +52,16 @@ struct session *session_open(const struct session_options *options, struct repor
     return session;
 }
 
+static void choose_kernels(struct session *session, bool portable)
+{
+    session->ours = portable ? &session->portable : &session->usual;
+    if (!session->ours->kernels)
+        *session->ours = ours_open(session->workload, portable);
+}
+
 static uint64_t launches_of(const struct session *session, int variant)
 {
-    return kernels_variant_launches(session->ours.kernels, variant);
+    return kernels_variant_grids(session->ours->kernels, variant);
 }
 
 static int run_once(struct session *session, const struct contender *contender)
@@ -88,7 +95,11 @@ static size_t enter_peers(struct session *session, struct contender peers[], str
         return 0;
     if (session->workload->problems[0].ragged != RAGGED_NONE)
         return torch_peer_load(session->torch, session->workload, peers, row);
-    const size_t planned = cublas_peers_load(session->cublas, peers, row);
+    size_t planned = 1;
+    if (session->workload->source->row_invariant)
+        peers[0] = ours_contender(session->ours, VARIANT_NOT_INVARIANT);
+    else
+        planned = cublas_peers_load(session->cublas, peers, row);
     size_t count = 0;
     for (size_t i = 0; i < planned; i++)
         if (workload_check(session->workload, run_once(session, &peers[i]), PEER_SLACK,
@@ -103,9 +114,9 @@ static size_t enter_variants(struct session *session, struct contender variants[
 {
     size_t count = 0;
     for (int variant = 0; variant < kernels_variant_count(); variant++) {
-        if (!kernels_variant_usable(session->ours.kernels, variant))
+        if (!kernels_variant_usable(session->ours->kernels, variant))
             continue;
-        variants[count] = ours_contender(&session->ours, variant);
+        variants[count] = ours_contender(session->ours, variant);
         const int set = run_ours_once(session, &variants[count]);
         if (!just_ran(session, variant))
             continue;
@@ -139,7 +150,10 @@ static void add_details(struct row *row, const struct workload *workload,
                    fmax(workload->flops / FLOOR_FLOPS, workload->moved_bytes / FLOOR_BYTES));
     row_detail(row, "host_us", ours ? ours->lap.host_us : NAN);
     row_detail(row, "peer_host_us", peer ? peer->lap.host_us : NAN);
-    row_detail(row, "spread_percent", ours ? 100 * ours->spread : NAN);
+    row_detail(row, "least", ours ? ours->least_us : NAN);
+    row_detail(row, "most", ours ? ours->most_us : NAN);
+    row_detail(row, "peer_least", peer ? peer->least_us : NAN);
+    row_detail(row, "peer_most", peer ? peer->most_us : NAN);
 }
 
 static const struct contender *fastest_peer(const struct contender peers[], size_t count,
@@ -164,10 +178,11 @@ static void report_variant(const struct session *session, const struct contender
 bool session_run(struct session *session, const struct kernel_case *c, struct row *row)
 {
     workload_load(session->workload, c);
+    choose_kernels(session, session->options.portable || c->portable);
 
     /* The contenders are ours if it is right, then its variants, then the peers. */
     struct contender *first = session->contenders;
-    *first = ours_contender(&session->ours, session->options.variant);
+    *first = ours_contender(session->ours, session->options.variant);
     const int set = run_ours_once(session, first);
     for (int variant = 0; variant < kernels_variant_count(); variant++)
         if (just_ran(session, variant))

@@ -51,7 +51,13 @@ static void add_problem(struct workload *workload, enum ragged ragged, int64_t m
     struct matrix d = {.type = output, .groups = 1, .rows = m, .cols = n};
 
     struct problem *problem = &workload->problems[workload->count++];
-    *problem = (struct problem){.alpha = 1, .ragged = ragged, .tf32 = c->tf32};
+    *problem =
+        (struct problem){.alpha = 1,
+                         .beta = c->adds_c,
+                         .activation = c->bias_and_gelu ? ACTIVATION_GELU_TANH : ACTIVATION_NONE,
+                         .ragged = ragged,
+                         .tf32 = c->tf32,
+                         .row_invariant = c->row_invariant};
     if (ragged != RAGGED_NONE) {
         (gradient ? &d : &b)->groups = c->count;
         problem->fault = workload->fault;
@@ -61,6 +67,12 @@ static void add_problem(struct workload *workload, enum ragged ragged, int64_t m
     problem->a = place(workload, &workload->input_bytes, a, c->a_in_columns || gradient);
     problem->b = place(workload, &workload->input_bytes, b, !c->b_in_rows && !gradient);
     problem->d = place(workload, &workload->output_bytes, d, false);
+    if (c->adds_c)
+        problem->c = place(workload, &workload->input_bytes, d, false);
+    if (c->bias_and_gelu) {
+        const struct matrix bias = {.type = output, .groups = 1, .rows = 1, .cols = n};
+        problem->bias = place(workload, &workload->input_bytes, bias, false);
+    }
     workload->flops += 2.0 * (double)m * (double)n * (double)k;
 }
 
@@ -139,6 +151,10 @@ struct problem workload_problem(const struct workload *workload, int set, size_t
     problem.a.data = inputs + (size_t)problem.a.data;
     problem.b.data = inputs + (size_t)problem.b.data;
     problem.d.data = set_outputs(workload, set) + (size_t)problem.d.data;
+    if (workload->source->adds_c)
+        problem.c.data = inputs + (size_t)problem.c.data;
+    if (workload->source->bias_and_gelu) /* cuBLASLt's plan holds its address, so there is one. */
+        problem.bias.data = workload->inputs.data + (size_t)problem.bias.data;
     return problem;
 }
 
@@ -192,7 +208,10 @@ static void compare_products(struct workload *workload, int set, double slack)
         if (problem.ragged == RAGGED_NONE) {
             check.a = problem.a;
             check.b = problem.b;
+            check.c = problem.c;
             check.d = problem.d;
+            check.bias = problem.bias;
+            check.has_gelu = problem.activation == ACTIVATION_GELU_TANH;
         } else {
             cut_group(&check, &problem, i, start, workload->sizes[i]);
             start += workload->sizes[i];

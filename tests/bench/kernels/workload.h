@@ -3,7 +3,7 @@
 #ifndef TESTS_BENCH_KERNELS_WORKLOAD_H
 #define TESTS_BENCH_KERNELS_WORKLOAD_H
 
-#include "kernels/problem.h"
+#include "proto/problem/problem.h"
 #include "tests/bench/gpu/gpu.h"
 #include "tests/bench/kernels/cases.h"
 

@@ -1,152 +1,43 @@
 #!/usr/bin/env python3
-"""Puts the output of `gemmd-bench --json` into docs/performance.md and its charts.
+"""Adds the output of `gemmd-bench --json` to docs/figures.jsonl, and from that writes the tables
+and charts of docs/performance.md and the README's table.
 
-Only the figures between the page's markers change, and only in sections that have rows. Lines that
-are not rows are skipped. Of several rows for one case, the last is used.
+A new row replaces the one of its case, and all others stay. Lines that are not rows are skipped.
+Only what lies between the pages' markers changes, and only in sections that have rows.
 """
 
 import argparse
 import json
-import re
 import statistics
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+import cells
 import charts
+import headline
+from cells import Row
+from sections import SECTIONS, Section
 
-Row = dict[str, Any]
-Column = tuple[str, Callable[[Row], str]]
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "–"
-    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+SCOPES = {"kernels": "**Kernel only**, measured", "core": "**The daemon's thread only**, measured"}
+DEVICES = {"fake": "a fake device"}
+REPLACED_WHOLE = "random", "sweep"  # Another seed or count of clients gives other cases.
 
 
-def figure(key: str) -> Callable[[Row], str]:
-    return lambda row: number(row.get(key))
-
-
-def with_unit(key: str) -> Callable[[Row], str]:
-    units = {"us": " µs", "1/s": "/s"}
-    return lambda row: number(row.get(key)) + (units[row["unit"]] if row.get(key) else "")
-
-
-def ratio(row: Row) -> str:
-    if row["ratio"] is None:
-        return "no peer" if row["ours"] else "**failed**"
-    return f"{row['ratio']:.2f}"
-
-
-def target(row: Row) -> str:
-    if not row.get("must"):
-        return "–"
-    short = row["ratio"] is not None and row["ratio"] < row["must"]
-    return f"{row['must']:.2f}" + (" **missed**" if short else "")
-
-
-CASE: Column = ("Case", lambda row: f"`{row['case']}`")
-PEER: Column = ("Peer", lambda row: row["peer_name"] or "–")
-VERDICT: list[Column] = [("Ratio", ratio), ("Target", target)]
-TIMES: list[Column] = [("gemmd, µs", figure("ours")), ("Peer, µs", figure("peer"))]
-RATES: list[Column] = [("gemmd, TFLOP/s", figure("tflops")), ("Peer", figure("peer_tflops"))]
-FLOOR: Column = ("Floor, µs", figure("floor_us"))
-HOST: list[Column] = [("Host, µs", figure("host_us")), ("Peer's host", figure("peer_host_us"))]
-SIDES: list[Column] = [("gemmd", with_unit("ours")), ("Peer's", with_unit("peer")), PEER]
-
-
-@dataclass
-class Section:
-    name: str
-    takes: Callable[[Row], bool]
-    columns: list[Column]
-    chart_title: str = ""
-
-
-def kernels(pattern: str) -> Callable[[Row], bool]:
-    return lambda row: bool(re.fullmatch(pattern, row.get("target", "")))
-
-
-def sharing(pattern: str) -> Callable[[Row], bool]:
-    return lambda row: row["suite"] == "sharing" and bool(re.fullmatch(pattern, row["case"]))
-
-
-def columns_of(**headings: str) -> list[Column]:
-    return [(heading, figure(key)) for key, heading in headings.items()]
-
-
-SECTIONS = [
-    Section(
-        "dense",
-        kernels("dense|unaligned|layouts|fp8|int8|tf32|f32|f64"),
-        [CASE, *TIMES, *RATES, *VERDICT],
-        "Dense products: speed over cuBLASLt's",
-    ),
-    Section(
-        "ragged",
-        kernels("ragged|wgrad"),
-        [CASE, *TIMES, FLOOR, *VERDICT],
-        "Ragged products: speed over CUTLASS's",
-    ),
-    Section(
-        "mixed",
-        kernels("mixed-.*"),
-        [CASE, *TIMES, PEER, FLOOR, *HOST, *VERDICT],
-        "Unrelated problems: speed over cuBLAS's best",
-    ),
-    Section("random", kernels("random"), [], "Random shapes: speed over cuBLASLt's"),
-    Section(
-        "sharing",
-        sharing("(?!sweep|neighbour|crowd).*"),
-        [CASE, *SIDES, ("Plain", with_unit("plain")), ("Batch", figure("batch")), *VERDICT],
-        "Sharing: speed over the peer's",
-    ),
-    Section("sweep", sharing("sweep-.*"), [], "Products a second, with the load of `shared`"),
-    Section(
-        "neighbour",
-        sharing("neighbour"),
-        columns_of(ours="p99, µs", peer="Under MPS", plain="Plain")
-        + columns_of(kept_percent="The big one keeps, %", mps_kept_percent="Under MPS")
-        + VERDICT,
-    ),
-    Section(
-        "crowd",
-        sharing("crowd"),
-        columns_of(ours="To first result, µs", peer="Plain", daemon_kib_each="Daemon, KiB each")
-        + columns_of(device_kib_each="GPU, KiB each", plain_card_kib_each="Plain")
-        + VERDICT,
-    ),
-]
-
-
-def table(columns: list[Column], rows: list[Row]) -> str:
-    lines = [
-        [heading for heading, _ in columns],
-        ["---" if column in (CASE, PEER) else "--:" for column in columns],
-        *([cell(row) for _, cell in columns] for row in rows),
-    ]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def means(rows: list[Row]) -> Iterable[str]:
+def means(rows: list[Row], has_table: bool) -> Iterable[str]:
     """A sentence for each group of cases whose mean has a target."""
     for name in dict.fromkeys(row["target"] for row in rows if row.get("must_mean")):
         group = [row for row in rows if row.get("target") == name]
-        measured = [row for row in group if row["ratio"]]
-        if not measured:
+        if not (measured := [row for row in group if row["ratio"]]):
             continue
         mean = statistics.geometric_mean(row["ratio"] for row in measured)
-        worst = min(measured, key=lambda row: row["ratio"])
         count = len(group) if measured == group else f"{len(measured)} measured of {len(group)}"
-        missed = ", **missed**" if mean < worst["must_mean"] else ""
-        yield (
-            f"The {count} `{name}` cases have a geometric mean of {mean:.3f} "
-            f"(target {worst['must_mean']:.2f}{missed}).\n"
-            f"The lowest is `{worst['case']}`, at {ratio(worst)} (target {target(worst)})."
-        ).replace(" (target –)", "")
+        target = cells.against(mean, group[0]["must_mean"])
+        yield f"The {count} `{name}` cases have a geometric mean of {mean:.2f} (target {target})."
+        if not has_table:
+            worst = min(measured, key=lambda row: row["ratio"])
+            target = cells.against(worst["ratio"], worst["must"])
+            yield f"The lowest is `{worst['case']}`, at {cells.ratio(worst)} (target {target})."
 
 
 def chart(section: Section, rows: list[Row]) -> str:
@@ -162,44 +53,88 @@ def chart(section: Section, rows: list[Row]) -> str:
     return charts.ratio_bars(title, bars) if bars else ""
 
 
+def origin(section: Section, rows: list[Row]) -> str:
+    def cases_on(device: str) -> str:
+        return ", ".join(f"`{row['case']}`" for row in rows if row["device"] == device)
+
+    usual, *others = sorted(
+        dict.fromkeys(row["device"] for row in rows if row["device"]),
+        key=lambda device: -sum(row["device"] == device for row in rows),
+    )
+    exceptions = "".join(f"; {cases_on(device)} on {device}" for device in others)
+    name = "the cpu device" if "OpenBLAS" in usual else DEVICES.get(usual, usual)
+    if processors := rows[0].get("processors"):
+        name += f", with {processors} processors"
+    return f"{SCOPES.get(section.suite, 'Measured')} on {name}{exceptions}."
+
+
 def render(section: Section, rows: list[Row], folder: Path) -> str:
-    parts = [f"Measured on: {', '.join(dict.fromkeys(row['device'] for row in rows))}."]
-    if section.columns:
-        parts.append(table(section.columns, rows))
-    parts += means(rows)
+    if not any(row.get("ours") or row.get("figures") for row in rows):
+        return f"No case could be run on {rows[0]['device'] or 'the device'}."
+    parts = [origin(section, rows)]
+    if "figures" in rows[0]:
+        parts.append(cells.study_table(rows, section.shows_growth and len(rows) > 1))
+        parts += (f"`{row['case']}` **failed**." for row in rows if "note" in row)
+    elif section.columns:
+        parts.append(cells.table(section.columns, rows))
+    parts.append("\n".join(means(rows, bool(section.columns))))
     if section.chart_title and (picture := chart(section, rows)):
         (folder / "charts").mkdir(exist_ok=True)
         (folder / "charts" / f"{section.name}.svg").write_text(picture, encoding="utf-8")
         parts.append(f"![{section.chart_title}](charts/{section.name}.svg)")
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
-def read_rows(files: list[Path]) -> list[Row]:
-    lines = (line for file in files for line in file.read_text(encoding="utf-8").splitlines())
-    rows = (json.loads(line) for line in lines if line.startswith('{"suite"'))
-    return list({(row["suite"], row["case"]): row for row in rows}.values())
+def fill(path: Path, parts: dict[str, str]) -> None:
+    page = path.read_text(encoding="utf-8")
+    for name, text in parts.items():
+        begin, end = f"<!-- {name} -->\n", f"<!-- /{name} -->"
+        if begin not in page or end not in page:
+            sys.exit(f"{path} has no markers for '{name}'")
+        page = f"{page.partition(begin)[0]}{begin}{text}\n{end}{page.partition(end)[2]}"
+    path.write_text(page, encoding="utf-8")
+
+
+def read_rows(file: Path) -> list[Row]:
+    """A run that was killed may have left a part of a line."""
+    lines = file.read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines if line.startswith('{"suite"') and line[-1] == "}"]
+
+
+def merge(old: list[Row], new: list[Row]) -> list[Row]:
+    """Rows that no section shows are left out."""
+    for section in SECTIONS:
+        if section.name in REPLACED_WHOLE and any(map(section.takes, new)):
+            old = [row for row in old if not section.takes(row)]
+    rows = {(row["suite"], row["case"], row.get("target") == "random"): row for row in old + new}
+    return [row for row in rows.values() if any(section.takes(row) for section in SECTIONS)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    default_page = Path(__file__).resolve().parents[3] / "docs" / "performance.md"
-    parser.add_argument("--page", type=Path, default=default_page)
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    own_root = Path(__file__).resolve().parents[3]
+    parser.add_argument("--root", type=Path, default=own_root, help="it has README.md and docs/")
     arguments = parser.parse_args()
 
-    rows = read_rows(arguments.files)
-    if not rows:
+    docs, new = (
+        arguments.root / "docs",
+        [row for file in arguments.files for row in read_rows(file)],
+    )
+    if arguments.files and not new:
         parser.error("there are no rows in these files; was gemmd-bench given --json?")
-    page = arguments.page.read_text(encoding="utf-8")
-    for section in SECTIONS:
-        if not (own := [row for row in rows if section.takes(row)]):
-            continue
-        begin, end = f"<!-- {section.name} -->\n", f"<!-- /{section.name} -->"
-        if begin not in page or end not in page:
-            parser.error(f"{arguments.page} has no markers for the section '{section.name}'")
-        figures = render(section, own, arguments.page.parent)
-        page = f"{page.partition(begin)[0]}{begin}{figures}\n{end}{page.partition(end)[2]}"
-    arguments.page.write_text(page, encoding="utf-8")
+    for row in new:
+        if "FAILED" in row.get("note", "") or "missing" in row.get("note", ""):
+            print(f"{row['suite']} {row['case']}: {row['note']}", file=sys.stderr)
+    rows = merge(read_rows(docs / "figures.jsonl"), new)
+    parts = {
+        each.name: render(each, own, docs)
+        for each in SECTIONS
+        if (own := [*filter(each.takes, rows)])
+    }
+    fill(docs / "performance.md", parts)
+    fill(arguments.root / "README.md", {"headline": headline.render(rows)})
+    (docs / "figures.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 if __name__ == "__main__":

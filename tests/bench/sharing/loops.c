@@ -5,7 +5,7 @@
 #include "tests/bench/sharing/counters.h"
 #include "tests/bench/sharing/suite.h"
 
-static const double NEIGHBOUR_P99_US = 500, NEIGHBOUR_KEPT = 0.8;
+static const double NEIGHBOUR_KEPT = 0.8;
 
 static const struct load neighbour_load = {
     .m = 8192, .n = 8192, .k = 8192, .placement = ALL_RESIDENT, .depth = 1};
@@ -19,6 +19,27 @@ static struct pace over_rounds(const struct trial *trial, enum side side, const 
 static double figure(const struct trial *trial, struct pace pace)
 {
     return trial->source->lone ? pace.median_us : pace.rate;
+}
+
+static double tail(const struct trial *trial, struct pace pace)
+{
+    (void)trial;
+    return pace.p99_us;
+}
+
+/* The least and the most that a side's figure was in any window. */
+static void note_range(struct trial *trial, enum side side, const struct pace paces[],
+                       double (*figure_of)(const struct trial *, struct pace))
+{
+    if (!trial->sides[side])
+        return;
+    double least = INFINITY, most = 0;
+    for (int round = 0; round < trial->suite->options.rounds; round++) {
+        least = fmin(least, figure_of(trial, paces[round]));
+        most = fmax(most, figure_of(trial, paces[round]));
+    }
+    row_detail(&trial->row, side == SIDE_OURS ? "least" : "peer_least", least);
+    row_detail(&trial->row, side == SIDE_OURS ? "most" : "peer_most", most);
 }
 
 static void score(struct trial *trial, const struct pace paces[SIDE_COUNT])
@@ -38,8 +59,9 @@ static void score(struct trial *trial, const struct pace paces[SIDE_COUNT])
     row_detail(row, "p99_us", paces[SIDE_OURS].p99_us);
 }
 
-static void measure(struct trial *trial, int clients, int rounds)
+static void measure(struct trial *trial, int clients)
 {
+    const int rounds = trial->suite->options.rounds;
     struct pace history[SIDE_COUNT][SUITE_MOST_ROUNDS], each[POOL_MOST], paces[SIDE_COUNT];
     const struct counters before = counters_read(trial->connection);
     for (int round = 0; round < rounds; round++) {
@@ -51,6 +73,8 @@ static void measure(struct trial *trial, int clients, int rounds)
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
         paces[side] = over_rounds(trial, side, history[side], rounds);
+    note_range(trial, SIDE_OURS, history[SIDE_OURS], figure);
+    note_range(trial, trial->source->peer, history[trial->source->peer], figure);
     row_detail(&trial->row, "clients", clients);
     score(trial, paces);
     if (trial->sides[SIDE_OURS])
@@ -61,10 +85,9 @@ static void measure(struct trial *trial, int clients, int rounds)
 void loop_run(struct trial *trial)
 {
     trial_load(trial, 0, trial->clients, &trial->load);
-    measure(trial, trial->clients, trial->suite->options.rounds);
+    measure(trial, trial->clients);
 }
 
-/* Each point has a third of the rounds. */
 void sweep_run(struct trial *trial)
 {
     trial_load(trial, 0, trial->clients, &trial->load);
@@ -72,7 +95,7 @@ void sweep_run(struct trial *trial)
         const int clients = step < trial->clients ? step : trial->clients;
         snprintf(trial->row.name, sizeof trial->row.name, "%s-%d", trial->source->target.name,
                  clients);
-        measure(trial, clients, (trial->suite->options.rounds + 2) / 3);
+        measure(trial, clients);
     }
 }
 
@@ -109,6 +132,8 @@ void neighbour_run(struct trial *trial)
     row->peer = mps.p99_us;
     row->peer_name = "MPS";
     row->ratio = fmin(NEIGHBOUR_P99_US / ours.p99_us, ours.rate / NEIGHBOUR_KEPT);
+    note_range(trial, SIDE_OURS, history[SIDE_OURS], tail);
+    note_range(trial, SIDE_MPS, history[SIDE_MPS], tail);
     row_detail(row, "plain", plain.p99_us);
     row_detail(row, "median_us", ours.median_us);
     row_detail(row, "kept_percent", 100 * ours.rate);

@@ -21,8 +21,8 @@ static const char usage[] =
     "  --daemon PATH    that daemon's program (the gemmd beside this one)\n"
     "  --clients N      in the cases that have many (14)\n"
     "  --scale N        divide the matrices' sides and the crowd by N, for a small device (1)\n"
-    "  --rounds N       windows for each side (3)\n"
-    "  --window MS      the length of a window (150)\n";
+    "  --rounds N       windows for each side (5)\n"
+    "  --window MS      the length of a window (500)\n";
 
 #define LOAD(M, SIDE, PLACEMENT, DEPTH)                                                            \
     .load = {.m = (M), .n = (SIDE), .k = (SIDE), .placement = (PLACEMENT), .depth = (DEPTH)}
@@ -33,15 +33,16 @@ static const char usage[] =
 #define OVER(TRANSPORT) .transport = (TRANSPORT), .peer = SIDE_ZEROMQ
 
 static const struct sharing_case cases[] = {
-    {{"shared", 0, 2.0}, loop_run, SHARED, .peer = SIDE_MPS},
-    {{"shared-deep", 0, 5.0}, loop_run, DEEP, .peer = SIDE_MPS},
-    {{"private", 0, 0.9}, loop_run, PRIVATE, .peer = SIDE_MPS},
-    {{"tiny", 0, 1.0}, loop_run, LOAD(1, 1024, WEIGHTS_PRIVATE, 1), .peer = SIDE_MPS},
-    {{"alone", 0, 0.8}, loop_run, PRIVATE, .lone = true, .peer = SIDE_PLAIN},
+    {{"shared", 0, 2.3}, loop_run, SHARED, .peer = SIDE_MPS},
+    {{"shared-deep", 0, 7.0}, loop_run, DEEP, .peer = SIDE_MPS},
+    {{"private", 0, 0.95}, loop_run, PRIVATE, .peer = SIDE_MPS},
+    {{"tiny", 0, 1.2}, loop_run, LOAD(1, 1024, WEIGHTS_PRIVATE, 1), .peer = SIDE_MPS},
+    {{"alone", 0, 0.95}, loop_run, PRIVATE, .lone = true, .peer = SIDE_PLAIN},
     {{"remote", 0, 1.0}, loop_run, DEEP, OVER(TRANSPORT_TCP)},
     {{"bulk", 0, 1.15}, loop_run, BULK, .peer = SIDE_PLAIN},
     {{"bulk-remote", 0, 0.8}, loop_run, BULK, OVER(TRANSPORT_TCP)},
     {{"neighbour", 0, 1.0}, neighbour_run, PRIVATE, .lone = true},
+    {{"neighbour-ragged", 0, 1.0}, ragged_run, PRIVATE, .lone = true, .peerless = true},
     {{"crowd", 0, 1.0}, crowd_run, LOAD(1, 1024, WEIGHTS_SHARED, 1), .lone = true},
     {{"sweep", 0, 0}, sweep_run, SHARED, .peer = SIDE_MPS},
     {{"curve-remote", 0, 0}, loop_run, DEEP, OVER(TRANSPORT_CURVE)},
@@ -115,8 +116,8 @@ static void parse_options(struct suite *suite, int argc, char **argv)
     suite->options = (struct suite_options){.daemon = daemon.text,
                                             .device = "auto",
                                             .clients = 14,
-                                            .rounds = 3,
-                                            .window_ms = 150,
+                                            .rounds = 5,
+                                            .window_ms = 500,
                                             .scale = 1,
                                             .peers = true};
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;)

@@ -58,14 +58,25 @@ bool pool_load(struct pool *pool, int first, int count, const struct load *load)
     return hear_all(pool, first, count, ANSWER_TIMEOUT_MS, NULL);
 }
 
-bool pool_run(struct pool *pool, int first, int count, double window_us, struct pace paces[])
+double pool_begin(struct pool *pool, int first, int count, double window_us)
 {
-    if (pool->started < first + count)
-        return false;
+    assert(first + count <= pool->started);
     const double start_us = now_us() + START_DELAY_US;
     for (int i = first; i < first + count; i++)
         child_say(&pool->workers[i], "run %.0f %.0f\n", start_us, start_us + window_us);
-    return hear_all(pool, first, count, ANSWER_TIMEOUT_MS + (int)(window_us / 1e3), paces);
+    return start_us + window_us;
+}
+
+bool pool_end(struct pool *pool, int first, int count, double end_us, struct pace paces[])
+{
+    const int left_ms = (int)fmax(0, (end_us - now_us()) / 1e3);
+    return hear_all(pool, first, count, ANSWER_TIMEOUT_MS + left_ms, paces);
+}
+
+bool pool_run(struct pool *pool, int first, int count, double window_us, struct pace paces[])
+{
+    return pool->started >= first + count &&
+           pool_end(pool, first, count, pool_begin(pool, first, count, window_us), paces);
 }
 
 bool pool_drop(struct pool *pool)

@@ -30,6 +30,10 @@ void pool_stop(struct pool *pool);
 bool pool_load(struct pool *pool, int first, int count, const struct load *load);
 bool pool_run(struct pool *pool, int first, int count, double window_us, struct pace paces[]);
 
+/* The halves of pool_run, for a caller with work of its own. The first gives the window's end. */
+double pool_begin(struct pool *pool, int first, int count, double window_us);
+bool pool_end(struct pool *pool, int first, int count, double end_us, struct pace paces[]);
+
 /* Has every process free its load; the same holds for a failure. */
 bool pool_drop(struct pool *pool);
 

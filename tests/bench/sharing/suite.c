@@ -64,7 +64,8 @@ void suite_open(struct suite *suite, const struct sharing_case *const cases[], s
     bool curve = false;
     for (size_t i = 0; i < count; i++) {
         const int clients = cases[i]->lone ? 1 : suite->options.clients;
-        if (cases[i]->transport == TRANSPORT_LOCAL && clients > local_clients)
+        if (cases[i]->transport == TRANSPORT_LOCAL && !cases[i]->peerless &&
+            clients > local_clients)
             local_clients = clients;
         curve |= cases[i]->transport == TRANSPORT_CURVE && !suite->options.endpoint;
     }
@@ -98,7 +99,9 @@ static void choose_sides(struct trial *trial)
     const struct suite *suite = trial->suite;
     const bool local = trial->source->transport == TRANSPORT_LOCAL;
     trial->sides[SIDE_OURS] = true;
-    for (int side = SIDE_OURS + 1; side < SIDE_COUNT && suite->options.peers; side++) {
+    if (!suite->options.peers || trial->source->peerless)
+        return;
+    for (int side = SIDE_OURS + 1; side < SIDE_COUNT; side++) {
         if (local == (side == SIDE_ZEROMQ))
             continue;
         trial->sides[side] = suite->pools[side].argv[0] != NULL;

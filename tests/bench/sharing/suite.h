@@ -23,7 +23,8 @@ enum transport {
 
 enum {
     SUITE_MOST_ROWS = 64,
-    SUITE_MOST_ROUNDS = 100
+    SUITE_MOST_ROUNDS = 100,
+    NEIGHBOUR_P99_US = 500
 };
 
 struct suite_options {
@@ -66,6 +67,7 @@ struct sharing_case {
     void (*run)(struct trial *trial);
     struct load load;
     bool lone; /* One client, whose median latency is the figure. */
+    bool peerless;
     enum transport transport;
     enum side peer;
 };
@@ -89,6 +91,9 @@ struct load trial_scaled(const struct trial *trial, struct load load);
 /* Notes gemmd_error() as a failure of ours. */
 void trial_fail(struct trial *trial, const char *what);
 
+/* Notes that a side's clients have failed. */
+void trial_lose_side(struct trial *trial, enum side side);
+
 /* Prints the row, and starts another. */
 void trial_report(struct trial *trial);
 
@@ -96,6 +101,7 @@ void trial_report(struct trial *trial);
 void loop_run(struct trial *trial);
 void sweep_run(struct trial *trial);
 void neighbour_run(struct trial *trial);
+void ragged_run(struct trial *trial);
 void crowd_run(struct trial *trial);
 
 #endif

@@ -31,7 +31,7 @@ void trial_fail(struct trial *trial, const char *what)
     trial->suite->failed = true;
 }
 
-static void lose_side(struct trial *trial, enum side side)
+void trial_lose_side(struct trial *trial, enum side side)
 {
     row_note(&trial->row, "FAILED: %s; see the error above", trial->suite->pools[side].name);
     trial->sides[side] = false;
@@ -47,7 +47,7 @@ void trial_load(struct trial *trial, int first, int count, const struct load *lo
         if (side == SIDE_ZEROMQ)
             own.address = site_echo(trial->site);
         if (!pool_load(&trial->suite->pools[side], first, count, &own))
-            lose_side(trial, side);
+            trial_lose_side(trial, side);
     }
 }
 
@@ -56,7 +56,7 @@ bool trial_run(struct trial *trial, enum side side, int first, int count, struct
     struct suite *suite = trial->suite;
     if (trial->sides[side] &&
         !pool_run(&suite->pools[side], first, count, suite->options.window_ms * 1e3, paces))
-        lose_side(trial, side);
+        trial_lose_side(trial, side);
     return trial->sides[side];
 }
 

@@ -99,7 +99,7 @@ static void submit(const struct station *station, int index, int weight)
         copy(index, slot->a.data, station->a[index], load_a_size(load), cudaMemcpyHostToDevice);
     if (station->b)
         copy(index, weights[0].data, station->b, load_b_size(load), cudaMemcpyHostToDevice);
-    matmul_enqueue(&matmul, &slot->context, slot->a.data, weights[weight].data, slot->d.data);
+    matmul_enqueue(&matmul, &slot->context, slot->a.data, weights[weight].data, NULL, slot->d.data);
     if (travels)
         copy(index, station->d[index], slot->d.data, load_d_size(load), cudaMemcpyDeviceToHost);
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <zmq.h>
 
-#include "proto/limits.h"
+#include "proto/base/limits.h"
 #include "proto/wire/key.h"
 #include "tests/bench/worker/backends.h"
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "proto/number.h"
+#include "proto/problem/number.h"
 
 enum {
     PER_WORD = 4,

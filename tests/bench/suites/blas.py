@@ -1,0 +1,93 @@
+"""Times unchanged NumPy and scikit-learn scripts with the BLAS drop-in and without. Each window is
+a new process, so its first call pays for everything. --extras adds the mode `always`."""
+
+import itertools
+import math
+import os
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from .harness.bench import Bench
+from .harness.case import Case, Pace, Target
+from .harness.sides import OURS, Side, Sides, WrongError
+
+PLAIN, ALWAYS = "plain", "always"
+CALLS = {256: 100, 512: 50, 1024: 20, 2048: 8, 4096: 3, 8192: 3}  # In a run, by the side.
+USUAL_SIDES = 256, 1024, 4096
+JOBS = {
+    "matmul-f64": ("matmul", "f8"),
+    "matmul-f32": ("matmul", "f4"),
+    "matmul-c128": ("matmul", "c16"),
+    **{name: (name, "f8") for name in ("gram", "cov", "pca", "ridge", "cosine")},
+}
+NO_LOSS, GAIN = Target("blas", 1 / 1.1), Target("blas-8192", 6)
+
+
+@dataclass
+class Run:
+    seconds: list[float]  # Of each call.
+    checksum: float
+    problems: int  # What the daemon was sent.
+
+
+class Script:
+    """The run that is checked also serves as the first window."""
+
+    def __init__(self, bench: Bench, words: list[str], mode: str) -> None:
+        self.bench, self.runs = bench, list[Run]()
+        self.command = [sys.executable, Path(__file__).with_name("blas_script.py"), *words]
+        self.variables = {"GEMMD_ENDPOINT": bench.endpoint, "GEMMD_BLAS_OFFLOAD": mode}
+        if mode != PLAIN:
+            library = bench.options.programs.parent / "lib/libgemmd_blas.so"
+            self.variables["LD_PRELOAD"] = str(library.resolve(strict=True))
+
+    def run(self, number: int) -> Run:
+        if number == len(self.runs):
+            before = self.bench.gpu.stats()["problems"]
+            output = subprocess.check_output(self.command, env=os.environ | self.variables)
+            *seconds, checksum = map(float, output.split())
+            self.runs.append(Run(seconds, checksum, self.bench.gpu.stats()["problems"] - before))
+        return self.runs[number]
+
+    def side(self, plain: "Script") -> Side:
+        numbers = itertools.count()
+
+        def check() -> None:
+            got, expected = self.run(0).checksum, plain.run(0).checksum
+            if not math.isclose(got, expected, rel_tol=1e-4):
+                raise WrongError(f"WRONG: its checksum is {got:g}, not {expected:g}")
+
+        def details() -> dict[str, float]:
+            return {
+                "first_us": 1e6 * statistics.median(run.seconds[0] for run in self.runs),
+                "problems": statistics.median(run.problems for run in self.runs),
+            }
+
+        return Side(lambda _: statistics.mean(self.run(next(numbers)).seconds), check, details)
+
+
+def scripts(bench: Bench, job: str, side: int) -> Sides:
+    words = [*JOBS[job], str(*bench.scaled(side)), str(CALLS[side])]
+    plain = Script(bench, words, PLAIN)
+    made = {OURS: Script(bench, words, "auto"), PLAIN: plain}
+    if bench.options.extras:
+        made[ALWAYS] = Script(bench, words, ALWAYS)
+    return {name: partial(script.side, plain) for name, script in made.items()}
+
+
+CASES = [
+    Case(
+        f"{job}-{side}",
+        partial(scripts, job=job, side=side),
+        [PLAIN],
+        GAIN if (job, side) == ("matmul-f64", 8192) else NO_LOSS,
+        pace=Pace(3, 0),
+        is_extra=job != "matmul-f64" and side not in USUAL_SIDES,
+    )
+    for job in JOBS
+    for side in CALLS
+]
