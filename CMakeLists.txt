@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(gemmd VERSION 0.1.0 LANGUAGES C
+project(gemmd VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "A daemon that shares GPUs for dense and grouped matrix products")
 
 option(GEMMD_DAEMON "Build the daemon and the tools, not only libgemmd" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMD_CUDA "Build the cuda device when nvcc is found" ON)
+option(GEMMD_BLACKWELL "Build machine code for sm_100 and sm_120 when nvcc has them" ON)
+option(GEMMD_EMULATOR "For tests: run the kernels on the cpu, as cuda:0" OFF)
 option(GEMMD_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GEMMD_WERROR "Treat warnings as errors" OFF)
 set(GEMMD_SANITIZE "" CACHE STRING "Sanitizers for host code, as -fsanitize takes them")
@@ -27,7 +29,10 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 set(GEMMD_HAVE_CUDA OFF)
-if(GEMMD_DAEMON AND GEMMD_CUDA)
+if(GEMMD_EMULATOR)
+  enable_language(CXX)
+  find_package(CUDAToolkit 13 REQUIRED)
+elseif(GEMMD_DAEMON AND GEMMD_CUDA)
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
@@ -35,10 +40,26 @@ if(GEMMD_DAEMON AND GEMMD_CUDA)
     set(CMAKE_CUDA_STANDARD 17)
     enable_language(CUDA)
     find_package(CUDAToolkit REQUIRED)
+    if(CUDAToolkit_VERSION VERSION_LESS 12.4)
+      message(FATAL_ERROR "gemmd needs CUDA 12.4 or later, but ${CMAKE_CUDA_COMPILER} is "
+        "${CUDAToolkit_VERSION}. Name another nvcc with -DCMAKE_CUDA_COMPILER=PATH, or build for the "
+        "cpu alone with -DGEMMD_CUDA=OFF.")
+    endif()
     set(GEMMD_HAVE_CUDA ON)
+
+    # The flags for code that is not Hopper's alone. A driver refuses PTX from a toolkit newer than
+    # itself, so each generation gets machine code, which also runs on its later models. The PTX is
+    # for generations that this nvcc does not know.
+    set(generations 80 90)
+    if(GEMMD_BLACKWELL AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND generations 100 120)
+    endif()
+    list(TRANSFORM generations REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0"
+         OUTPUT_VARIABLE GEMMD_EVERY_GPU)
+    list(APPEND GEMMD_EVERY_GPU -gencode=arch=compute_80,code=compute_80)
   endif()
 endif()
-if(GEMMD_DAEMON AND NOT GEMMD_HAVE_CUDA)
+if(GEMMD_DAEMON AND NOT GEMMD_HAVE_CUDA AND NOT GEMMD_EMULATOR)
   message(STATUS "gemmd: building without nvcc, so the daemon has the cpu device only")
 endif()
 
@@ -54,8 +75,16 @@ if(GEMMD_SANITIZE)
   list(APPEND c_flags -fsanitize=${GEMMD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${GEMMD_SANITIZE})
 endif()
-add_link_options(-fno-lto) # But for the daemon itself.
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+
+# A request passes through many small functions in many files, and optimising the daemon and the
+# library each as one program takes a quarter off its time. The objects are fat, so that other
+# programs link them as usual.
+add_link_options(-fno-lto)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT GEMMD_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  set(GEMMD_WHOLE_PROGRAM -O3 -flto -flto=auto) # Only the plain flag undoes -fno-lto.
+  set(GEMMD_WHOLE_PROGRAM_PART -O3 -flto -ffat-lto-objects -fno-semantic-interposition)
+endif()
 
 add_subdirectory(proto)
 add_subdirectory(client)

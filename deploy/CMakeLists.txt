@@ -28,8 +28,8 @@ if(NOT GEMMD_DAEMON)
 endif()
 
 set_target_properties(gemmctl PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
-set_target_properties(gemmd_blas PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS gemmctl gemmd_blas)
+install(TARGETS gemmd_blas_courier LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gemmd)
 install(FILES ../docs/man/gemmctl.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME daemon)
