@@ -90,6 +90,10 @@ static size_t mapped_bytes(const struct checkpoint *checkpoint)
     return checkpoint->size_bytes + checkpoint->listing_bytes + 1;
 }
 
+enum {
+    PAGE_BYTES = 4096
+};
+
 /* A process has a limit on mappings, and a daemon can hold more small sets than that. */
 static bool is_small(size_t size_bytes)
 {
@@ -110,9 +114,23 @@ static void *allocate(size_t size_bytes)
     if (data == MAP_FAILED)
         return NULL;
     /* MAP_POPULATE would keep every other thread from mapping anything until it was done. */
-    for (size_t at = 0; at < size_bytes; at += 4096)
+    for (size_t at = 0; at < size_bytes; at += PAGE_BYTES)
         data[at] = 0;
     return (void *)data;
+}
+
+/* The allocator would keep a small one's pages, in the heap of whichever thread made it. */
+static void release(unsigned char *data, size_t size_bytes)
+{
+    if (!is_small(size_bytes)) {
+        munmap(data, size_bytes);
+        return;
+    }
+    const size_t lead_bytes = -(uintptr_t)data % PAGE_BYTES;
+    if (size_bytes >= lead_bytes + PAGE_BYTES)
+        madvise(data + lead_bytes, (size_bytes - lead_bytes) / PAGE_BYTES * PAGE_BYTES,
+                MADV_DONTNEED);
+    free(data);
 }
 
 enum status checkpoint_map(struct checkpoint *checkpoint, struct error *error)
@@ -142,9 +160,7 @@ void checkpoint_fini(struct checkpoint *checkpoint)
     for (size_t i = 0; i < checkpoint->count; i++)
         free(checkpoint->arrays[i].name);
     free(checkpoint->arrays);
-    if (is_small(mapped_bytes(checkpoint)))
-        free(checkpoint->data);
-    else if (checkpoint->data)
-        munmap(checkpoint->data, mapped_bytes(checkpoint));
+    if (checkpoint->data)
+        release(checkpoint->data, mapped_bytes(checkpoint));
     *checkpoint = (struct checkpoint){0};
 }

@@ -25,7 +25,7 @@ struct array {
     uint32_t file; /* For a checkpoint with no data: the one of its files that the offset is in. */
 };
 
-/* Zero it, add the arrays, finish it, then map and fill its data. */
+/* Zero it, add the arrays, finish it, then map and fill its data. Mapping fixes its sizes. */
 struct checkpoint {
     struct array *arrays;
     size_t count, capacity;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "tests/support/footprint.h"
 #include "tests/support/raw.h"
 
 enum {
@@ -88,6 +89,38 @@ START_TEST(small_sets_take_no_mapping_each)
     daemon_stop(&crowded);
 }
 
+/* A tiny set stays behind each, so the allocator cannot simply shorten its heaps. */
+START_TEST(small_sets_give_their_memory_back)
+{
+    enum {
+        SETS = 64,
+        COUNT = 1 << 18
+    };
+    static const float values[COUNT];
+    gemmd_array array = {sizeof array, NULL, GEMMD_F32, 1, NULL, values, NULL, 0};
+    char name[16];
+    daemon_start(&crowded, &(struct daemon_options){.device = "cpu"});
+    gemmd *connection = connection_open(&crowded, TRANSPORT_RINGS);
+    for (int i = 0; i < 2 * SETS; i++) {
+        snprintf(name, sizeof name, "s%d", i);
+        array.shape = &(int64_t){i % 2 ? 1 : COUNT};
+        assert_ok(gemmd_set_put(connection, name, &array, 1, 0, NULL, NULL));
+    }
+    const int64_t full_bytes = footprint_status_bytes(&crowded, "RssAnon");
+    for (int i = 0; i < 2 * SETS; i += 2) {
+        snprintf(name, sizeof name, "s%d", i);
+        assert_ok(gemmd_set_remove(connection, name));
+    }
+    for (int turn = 0;;) {
+        const int64_t freed_bytes = full_bytes - footprint_status_bytes(&crowded, "RssAnon");
+        if (freed_bytes > (int64_t)sizeof values * SETS * 3 / 4)
+            break;
+        require(test_pause(&turn), "only %d KiB came back", (int)(freed_bytes >> 10));
+    }
+    gemmd_close(connection);
+    daemon_stop(&crowded);
+}
+
 START_TEST(connections_that_never_say_hello_leave_descriptors_for_others)
 {
     enum {
@@ -118,6 +151,7 @@ Suite *test_suite(void)
     TCase *cases = private_daemon_cases(suite);
     tcase_add_test(cases, regions_leave_mappings_for_a_modest_client);
     tcase_add_test(cases, small_sets_take_no_mapping_each);
+    tcase_add_test(cases, small_sets_give_their_memory_back);
     tcase_add_test(cases, connections_that_never_say_hello_leave_descriptors_for_others);
     return suite;
 }
