@@ -36,6 +36,7 @@ struct service {
     uv_loop_t loop;
     uv_signal_t hangup, terminate, interrupt;
     uv_timer_t watchdog;
+    uv_work_t first_work;
 };
 
 static bool identify(void *context, const struct peer *peer, struct identity *identity)
@@ -168,13 +169,24 @@ static void serve(struct service *service)
     log_info("stopped");
 }
 
+static void do_nothing(uv_work_t *work)
+{
+    (void)work;
+}
+
+/* libuv makes its threads at the first work, and aborts if it cannot. That must not wait until
+ * clients have taken the memory. */
+static void start_workers(struct service *service)
+{
+    /* Four may wait for a set's files, four do the rest, and each set being written takes one. */
+    char count[16];
+    snprintf(count, sizeof count, "%d", 8 + SETS_WRITERS);
+    setenv("UV_THREADPOOL_SIZE", count, false);
+    uv_queue_work(&service->loop, &service->first_work, do_nothing, NULL);
+}
+
 static enum status open_loop(struct service *service, struct error *error)
 {
-    /* Four that may wait for a set's files, four for the rest, and one for each set being written.
-     */
-    char workers[16];
-    snprintf(workers, sizeof workers, "%d", 8 + SETS_WRITERS);
-    setenv("UV_THREADPOOL_SIZE", workers, false);
     const int code = uv_loop_init(&service->loop);
     if (code != 0)
         return failure(error, STATUS_NO_MEMORY, "cannot make the loop: %s", uv_strerror(code));
@@ -185,6 +197,7 @@ static enum status open_loop(struct service *service, struct error *error)
         (*handle)->data = service;
     }
     uv_timer_init(&service->loop, &service->watchdog);
+    start_workers(service);
     return STATUS_OK;
 }
 

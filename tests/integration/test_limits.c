@@ -30,12 +30,20 @@ static void start_clock(void)
     start_seconds = footprint_cpu_seconds(&capped);
 }
 
+static void cap_growth(rlim_t growth_bytes)
+{
+    const rlim_t cap = (rlim_t)footprint_status_bytes(&capped, "VmData") + growth_bytes;
+    ck_assert_int_eq(prlimit(capped.pid, RLIMIT_DATA, &(struct rlimit){cap, cap}, NULL), 0);
+}
+
 static void start_capped(void)
 {
+    /* Each of OpenBLAS's own threads maps 128 MiB when it first runs, which may be after the cap.
+     */
+    setenv("OPENBLAS_NUM_THREADS", "1", true);
     daemon_start(&capped, &(struct daemon_options){.device = "cpu"});
     observer = connection_open(&capped, TRANSPORT_RINGS);
-    const rlim_t cap = (rlim_t)footprint_status_bytes(&capped, "VmData") + CAP_BYTES;
-    ck_assert_int_eq(prlimit(capped.pid, RLIMIT_DATA, &(struct rlimit){cap, cap}, NULL), 0);
+    cap_growth(CAP_BYTES);
     memset(filler, 'a', sizeof filler);
     start_clock();
 }
@@ -359,6 +367,16 @@ END_TEST
 
 /* ---- Limits on the daemon. */
 
+/* There is no room for threads' stacks either, so the daemon must have all its threads already. */
+START_TEST(a_daemon_that_is_short_of_memory_refuses_and_goes_on)
+{
+    raw_open(&raw, &capped, TRANSPORT_RINGS);
+    cap_growth(CAP_BYTES / 4);
+    assert_outcome(create_tensor(1, CAP_BYTES / 2), GEMMD_NO_MEMORY, "no room");
+    assert_outcome(create_tensor(1, CAP_BYTES / 32), GEMMD_OK, "");
+}
+END_TEST
+
 START_TEST(sessions_are_limited)
 {
     struct rlimit descriptors;
@@ -427,6 +445,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, open_requests_are_limited, 0, all);
     tcase_add_loop_test(cases, the_size_of_open_requests_is_limited, 0, all);
     tcase_add_loop_test(cases, output_stops_at_its_window, 0, all);
+    tcase_add_test(cases, a_daemon_that_is_short_of_memory_refuses_and_goes_on);
     tcase_add_test(cases, sessions_are_limited);
 
     TCase *flags = tcase_create("flags");
