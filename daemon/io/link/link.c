@@ -56,17 +56,22 @@ void link_close(struct link *link)
     link->ops->destroy(link);
 }
 
+bool link_lack_memory(struct link *link)
+{
+    if (link->session)
+        session_end(link->session, STATUS_NO_MEMORY, "the daemon has no memory for a reply");
+    return false;
+}
+
 static bool send_replies(struct link *link, const struct reply *replies, size_t count,
                          const struct attachments *attachments)
 {
     const struct result *last = replies[count - 1].result;
     struct outgoing outgoing;
-    const bool is_encoded =
-        encode_replies(replies, count, attachments, &link->links->arena, &outgoing);
-    if (!is_encoded && link->session)
-        session_end(link->session, STATUS_NO_MEMORY, "a reply is too large to encode");
-    const bool sent = is_encoded && link->ops->send(link, &outgoing, last ? last->fd : -1,
-                                                    last ? last->handle : 0);
+    const bool sent =
+        encode_replies(replies, count, attachments, &link->links->arena, &outgoing)
+            ? link->ops->send(link, &outgoing, last ? last->fd : -1, last ? last->handle : 0)
+            : link_lack_memory(link);
     arena_reset(&link->links->arena);
     return sent;
 }
@@ -105,15 +110,23 @@ static char *format_stats(const struct link *link, const struct result *result)
     return json;
 }
 
+/* Closes it, and first says why if the session was ended. Returns false. */
+static bool hang_up(struct link *link)
+{
+    if (link->session->ending.status)
+        link_refuse(link, 0, &link->session->ending);
+    else
+        link_close(link);
+    return false;
+}
+
 bool link_flush(struct link *link)
 {
     struct session *session = link->session;
     struct reply replies[MESSAGE_REPLIES];
     size_t count;
-    if (session && session->ending.status) {
-        link_refuse(link, 0, &session->ending);
-        return false;
-    }
+    if (session && session->ending.status)
+        return hang_up(link);
     bool was_costly = false;
     while (session && !link->blocked &&
            (count = outbox_collect(session, replies, MESSAGE_REPLIES, was_costly))) {
@@ -127,10 +140,8 @@ bool link_flush(struct link *link)
         const bool sent = send_replies(link, replies, count, &attachments);
         free(json);
         session_release_replies(session);
-        if (!sent) {
-            link_close(link);
-            return false;
-        }
+        if (!sent)
+            return hang_up(link);
     }
     /* Hundreds of stats or sets at once would hold up everyone, so further notices wait a turn. */
     if (was_costly)
@@ -210,10 +221,8 @@ static bool greet(struct link *link, const Gemmd__Wire__ClientEnvelope *envelope
                                             .welcomed = link->session,
                                             .token = link->token,
                                             .instance = link->links->instance};
-    if (send_replies(link, &(struct reply){.kind = REPLY_RESULT, .id = id}, 1, &attachments))
-        return true;
-    link_close(link);
-    return false;
+    return send_replies(link, &(struct reply){.kind = REPLY_RESULT, .id = id}, 1, &attachments) ||
+           hang_up(link);
 }
 
 /* In constant time, so that the time taken says nothing of the token. */

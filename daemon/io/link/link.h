@@ -21,8 +21,8 @@ struct links {
 struct link;
 
 struct link_ops {
-    /* Takes the whole message, setting `blocked` if it had to keep some. False when the client has
-     * gone. `fd` is to go ahead of it, with `handle`, unless it is -1. */
+    /* Takes the whole message, setting `blocked` if it had to keep some. `fd` is to go ahead of it,
+     * with `handle`, unless it is -1. False when the client has gone, or memory has run out. */
     bool (*send)(struct link *link, const struct outgoing *outgoing, int fd, uint64_t handle);
 
     /* Frees the transport's side, and the link with it. */
@@ -60,6 +60,9 @@ void link_init(struct link *link, const struct link_ops *ops, struct links *link
 /* These two return false when they have closed the link. */
 bool link_receive(struct link *link, const struct incoming *incoming);
 bool link_flush(struct link *link);
+
+/* For a `send` that has no memory for the message: ends the session, and returns false. */
+bool link_lack_memory(struct link *link);
 
 /* Closes its session, and destroys it. link_refuse first tells the client why, and the log. */
 void link_close(struct link *link);

@@ -75,7 +75,7 @@ static bool send_message(struct link *link, const struct outgoing *outgoing, int
     uint8_t *payload = pipe_start(&channel->pipe, outgoing->envelope, outgoing->envelope_bytes,
                                   outgoing->payload_bytes);
     if (!payload)
-        return false;
+        return link_lack_memory(link);
     encode_payload(outgoing, payload);
     if (!pipe_flush(&channel->pipe))
         return false;

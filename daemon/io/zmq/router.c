@@ -103,7 +103,7 @@ static bool send_message(struct link *link, const struct outgoing *outgoing, int
     (void)handle;
     if (!make_frame(&client->envelope, outgoing->envelope_bytes) ||
         !make_frame(&client->payload, outgoing->payload_bytes))
-        return false;
+        return link_lack_memory(link);
     memcpy(zmq_msg_data(&client->envelope), outgoing->envelope, outgoing->envelope_bytes);
     encode_payload(outgoing, zmq_msg_data(&client->payload));
     return send_pending(client);

@@ -10,6 +10,8 @@ static struct links links;
 static struct client {
     struct link link;
     size_t reply_count;
+    bool has_no_room_for_payloads;
+    struct error last_error;
 } greedy, modest;
 
 static char *format_stats(const struct stats *stats)
@@ -23,7 +25,12 @@ static bool count_replies(struct link *link, const struct outgoing *outgoing, in
 {
     (void)fd;
     (void)handle;
-    container_of(link, struct client, link)->reply_count += outgoing->reply_count;
+    struct client *client = container_of(link, struct client, link);
+    if (outgoing->payload_bytes && client->has_no_room_for_payloads)
+        return link_lack_memory(link);
+    client->reply_count += outgoing->reply_count;
+    if (outgoing->replies[0].error)
+        client->last_error = *outgoing->replies[0].error;
     return true;
 }
 
@@ -94,6 +101,20 @@ START_TEST(output_passes_the_costly_replies_that_wait)
 }
 END_TEST
 
+START_TEST(a_client_is_told_when_there_is_no_memory_for_its_reply)
+{
+    struct request product = zeros_of(4096);
+    product.id = 1;
+    greedy.has_no_room_for_payloads = true;
+    core_dispatch(greedy.link.session, &product);
+    rig_settle(&rig);
+    links_flush(&links);
+    ck_assert_int_eq(greedy.last_error.status, STATUS_NO_MEMORY);
+    ck_assert_str_eq(greedy.last_error.message, "the daemon has no memory for a reply");
+    ck_assert(!list_is_linked(&greedy.link.in_all));
+}
+END_TEST
+
 /* The clock stands still, so none of these is the Probe that a quiet client gets. */
 START_TEST(a_chunk_over_zeromq_gets_a_sign_of_life_even_when_it_is_dropped)
 {
@@ -134,6 +155,7 @@ Suite *test_suite(void)
     tcase_set_timeout(cases, 60);
     tcase_add_test(cases, a_session_gets_one_costly_reply_a_turn);
     tcase_add_test(cases, output_passes_the_costly_replies_that_wait);
+    tcase_add_test(cases, a_client_is_told_when_there_is_no_memory_for_its_reply);
     tcase_add_test(cases, a_chunk_over_zeromq_gets_a_sign_of_life_even_when_it_is_dropped);
     tcase_add_test(cases, bare_results_have_the_bytes_that_protobuf_c_gives_them);
     suite_add_tcase(suite, cases);
