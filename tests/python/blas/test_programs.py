@@ -1,5 +1,6 @@
 """Unchanged NumPy and SciPy programs."""
 
+import os
 import re
 import subprocess
 import sys
@@ -108,6 +109,10 @@ with ThreadPoolExecutor(8) as pool:
     assert run(program, daemon.endpoint).reports == [(100, 100, 0)]
 
 
+@pytest.mark.skipif(
+    "GEMMD_TEST_ASAN" in os.environ,
+    reason="AddressSanitizer's allocator stays locked in the child if another thread was inside it",
+)
 def test_fork_while_another_thread_multiplies(daemon):
     program = """
 import threading, warnings
