@@ -37,6 +37,11 @@ CHANGED_PROGRAMS = {
         "test_other_things_that_numpy_saves_are_refused[<lambda>-.npz]",  # It reads .npz.
     },
 }
+# These expect the daemon to have the library's version number.
+MIXED_VERSIONS = {
+    "python": {f"test_ping_and_a_large_product_on_each_transport[{on}]" for on in (True, False)},
+    "gemmctl": set(),
+}
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -55,5 +60,7 @@ def test_they_pass(tmp_path, mix, suite):
     ended = subprocess.run(command, env=env, cwd=OLD.source, capture_output=True, text=True)
     print(f"{mix}, {suite}:", ended.stdout.splitlines()[-1].strip("= "))
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S+?::(\S+)", ended.stdout, re.M))
-    assert failed == (CHANGED_DAEMON if daemon is NEW else CHANGED_PROGRAMS)[suite], ended.stdout
+    changed = (CHANGED_DAEMON if daemon is NEW else CHANGED_PROGRAMS)[suite]
+    mixed = set() if daemon is library else MIXED_VERSIONS[suite]
+    assert failed == changed | mixed, ended.stdout
     assert ended.returncode == (1 if failed else 0), ended.stdout + ended.stderr
