@@ -6,9 +6,9 @@
 enum {
     PASS_START_NS = 3000,
     CACHE_LINE_BYTES = 64,
-    ROUTE_INDEX_BYTES = 1024, /* A route is bound by latency. This is what an index is worth. */
-    SELECT_SWEEPS = 4,      /* Over the scores, where many of them are better than those kept... */
-    SELECT_KEPT_BYTES = 256 /* ...and what it is then worth to sort one. */
+    ROUTE_INDEX_BYTES = 512, /* A route is bound by latency. This is what an index is worth. */
+    SELECT_SWEEPS = 4,       /* Over the scores, where many of them are better than those kept... */
+    SELECT_KEPT_BYTES = 256  /* ...and what it is then worth to sort one. */
 };
 
 /* An element that has a cache line to itself costs the whole line. */

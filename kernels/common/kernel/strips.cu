@@ -9,14 +9,9 @@ namespace
 {
 
 constexpr int THREADS = 256;
-constexpr int EACH = 4, SLOTS = 4;
+constexpr int EACH = 4, SLOTS = 8;
 constexpr int64_t STRIP_COLS = THREADS * EACH;
-constexpr int64_t MOST_BLOCKS = 8192;
-
-__host__ __device__ int64_t strips_across(const matrix &to)
-{
-    return (to.cols + STRIP_COLS - 1) / STRIP_COLS;
-}
+constexpr int64_t MOST_BLOCKS_DOWN = 4096;
 
 /* A thread's part of a strip. */
 struct share {
@@ -32,12 +27,12 @@ struct share {
     }
 };
 
-template <typename Use> __device__ __forceinline__ void for_each_share(const matrix &to, Use use)
+template <bool Wide = false, typename Use>
+__device__ __forceinline__ void for_each_share(const matrix &to, Use use)
 {
-    const int64_t across = strips_across(to);
     grid_wait();
-    for (int64_t strip = blockIdx.x; strip < to.rows * across; strip += gridDim.x)
-        use(share{strip / across, strip % across * STRIP_COLS + threadIdx.x, to.cols});
+    for (int64_t row = blockIdx.y; row < to.rows; row += gridDim.y)
+        use(share{row, blockIdx.x * STRIP_COLS + threadIdx.x * (Wide ? EACH : 1), to.cols});
 }
 
 __device__ __forceinline__ float load_real(const matrix &from, int64_t row, int64_t col)
@@ -58,6 +53,28 @@ __device__ __forceinline__ void store(const matrix &to, const share &at, const f
         else
             element_at<float>(to, at.row, col) = v[i];
     });
+}
+
+template <typename Stored>
+__device__ __forceinline__ void store_word_as(const matrix &to, const share &at,
+                                              const float (&v)[EACH])
+{
+    struct alignas(EACH * sizeof(Stored)) word {
+        Stored elements[EACH];
+    };
+    reinterpret_cast<word &>(element_at<Stored>(to, at.row, at.col)) = {
+        {Stored(v[0]), Stored(v[1]), Stored(v[2]), Stored(v[3])}};
+}
+
+__device__ __forceinline__ void store_word(const matrix &to, const share &at,
+                                           const float (&v)[EACH])
+{
+    if (to.type == ELEMENT_BF16)
+        store_word_as<__nv_bfloat16>(to, at, v);
+    else if (to.type == ELEMENT_F16)
+        store_word_as<__half>(to, at, v);
+    else
+        store_word_as<float>(to, at, v);
 }
 
 /* Its matrices count words, not elements. */
@@ -87,37 +104,50 @@ __global__ void apply_gate(const pass pass)
     });
 }
 
-/* Adds SLOTS slots from `first`. All their loads are in flight together, since a few tokens leave
- * the GPU nothing else to do meanwhile. */
+/* Adds SLOTS slots from `first` to a thread's columns. All their loads are in flight together,
+ * since a few tokens leave the GPU nothing else to do meanwhile. A lane looks one slot up for its
+ * warp. */
+template <bool Wide>
 __device__ __forceinline__ void add_slots(const pass &pass, const share &at, int64_t first,
                                           float (&v)[EACH])
 {
+    const int64_t own = first + threadIdx.x % SLOTS;
+    const bool exists = own < pass.indices.cols;
+    const int32_t own_row = exists ? int32_t(index_at(pass.indices, at.row, own)) : -1;
+    const float own_factor = exists ? load_real(pass.factors, at.row, own) : 0;
     int32_t rows[SLOTS];
-    float factors[SLOTS], results[SLOTS][EACH] = {};
+    alignas(float4) float results[SLOTS][EACH] = {};
     epilogue::for_each<SLOTS>([&](int slot) {
-        const bool exists = first + slot < pass.indices.cols;
-        rows[slot] = exists ? int32_t(index_at(pass.indices, at.row, first + slot)) : -1;
-        factors[slot] = exists ? load_real(pass.factors, at.row, first + slot) : 0;
-    });
-    epilogue::for_each<SLOTS>([&](int slot) {
-        at.for_each([&](int i, int64_t col) {
-            if (rows[slot] >= 0)
+        rows[slot] = __shfl_sync(~0u, own_row, slot);
+        if (rows[slot] < 0)
+            return;
+        if (!Wide)
+            at.for_each([&](int i, int64_t col) {
                 results[slot][i] = element_at<float>(pass.from, rows[slot], col);
-        });
+            });
+        else if (at.col < at.end_col)
+            reinterpret_cast<float4 &>(results[slot]) =
+                reinterpret_cast<float4 &>(element_at<float>(pass.from, rows[slot], at.col));
     });
-    epilogue::for_each<SLOTS * EACH>([&](int i) {
-        if (rows[i / EACH] >= 0)
-            v[i % EACH] = __fmaf_rn(factors[i / EACH], results[i / EACH][i % EACH], v[i % EACH]);
+    epilogue::for_each<SLOTS>([&](int slot) {
+        const float factor = __shfl_sync(~0u, own_factor, slot);
+        if (rows[slot] >= 0)
+            epilogue::for_each<EACH>(
+                [&](int i) { v[i] = __fmaf_rn(factor, results[slot][i], v[i]); });
     });
 }
 
-__global__ void combine(const pass pass)
+/* With `Wide`, a thread's columns are adjacent, and make one aligned word of each operand. */
+template <bool Wide> __global__ void combine(const pass pass)
 {
-    for_each_share(pass.to, [&](const share &at) {
+    for_each_share<Wide>(pass.to, [&](const share &at) {
         float v[EACH] = {};
         for (int64_t first = 0; first < pass.indices.cols; first += SLOTS)
-            add_slots(pass, at, first, v);
-        store(pass.to, at, v);
+            add_slots<Wide>(pass, at, first, v);
+        if (!Wide)
+            store(pass.to, at, v);
+        else if (at.col < at.end_col)
+            store_word(pass.to, at, v);
     });
 }
 
@@ -147,14 +177,22 @@ kernel choose_gather(pass &pass)
     return gather<uint4>;
 }
 
+kernel choose_combine(const pass &pass)
+{
+    return has_wide_words(pass.to, EACH) && has_wide_words(pass.from, EACH) ? combine<true>
+                                                                            : combine<false>;
+}
+
 } // namespace
 
 int strips_load(void)
 {
-    cudaError_t result = kernel_load(apply_gate);
+    cudaError_t result = cudaSuccess;
     for (const kernel each : gathers)
         result = result ? result : kernel_load(each);
-    return result ? result : kernel_load(combine);
+    for (const kernel each : {apply_gate, combine<false>, combine<true>})
+        result = result ? result : kernel_load(each);
+    return result;
 }
 
 int strips_start(helper_stream on, const pass *given)
@@ -162,7 +200,8 @@ int strips_start(helper_stream on, const pass *given)
     pass pass = *given;
     const kernel chosen = pass.kind == PASS_GATHER ? choose_gather(pass)
                           : pass.kind == PASS_GATE ? apply_gate
-                                                   : combine;
-    const unsigned blocks = unsigned(std::min(pass.to.rows * strips_across(pass.to), MOST_BLOCKS));
+                                                   : choose_combine(pass);
+    const dim3 blocks(unsigned((pass.to.cols + STRIP_COLS - 1) / STRIP_COLS),
+                      unsigned(std::min(pass.to.rows, MOST_BLOCKS_DOWN)));
     return kernel_start(chosen, {blocks, THREADS, 0, 1, on.early}, on.stream, pass);
 }
