@@ -14,17 +14,20 @@ enum {
 };
 
 /* A block has at most so many times the columns of all before it, and so about as many times k of
- * its scores beat their bar. */
+ * a row's scores beat its bar. Where few are kept in all, a select costs more than those do. */
 enum {
-    GROWTH = 7
+    GROWTH = 7,
+    FAST_GROWTH = 31,
+    FEW_KEPT = 256
 };
 
 static int64_t start_of(const struct scan *scan, int64_t block)
 {
+    const bool keeps_few = scan->values.rows * scan->values.cols <= FEW_KEPT;
     int64_t start = 0, cols = scan->first_cols;
     for (; block > 0 && cols < scan->block_cols; block--) {
         start += cols;
-        cols = GROWTH * start;
+        cols = (keeps_few ? FAST_GROWTH : GROWTH) * start;
     }
     return MIN(start + block * scan->block_cols, scan->product.problem.d.cols);
 }

@@ -8,6 +8,8 @@
  * and each that was kept finds its new place by counting those of the other list that come before
  * it.
  */
+#include <initializer_list>
+
 #include "kernels/common/kernel/pass.cuh"
 
 extern "C" {
@@ -19,17 +21,20 @@ extern "C" {
 namespace
 {
 
-constexpr int THREADS = 1024;
-constexpr int ROOM = LIMIT_TOPK, EACH = ROOM / THREADS;
-constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, COL_BITS = 3 * DIGIT_BITS;
+constexpr int EACH = 2; /* Of the newcomers, for each thread. */
+constexpr int FEW = 256, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, COL_BITS = 3 * DIGIT_BITS;
 
-/* A run is a patch's part of the row. A thread has every THREADS-th, and a bit for each. */
-constexpr int RUN = SIEVE_COLS, THREAD_RUNS = 32;
-static_assert(SELECT_MOST_SIFTED_COLS <= THREAD_RUNS * THREADS * RUN);
-static_assert(EACH == 2 && EACH * THREADS == ROOM && (ROOM & (ROOM - 1)) == 0 && DIGITS <= THREADS);
+/* A run is a patch's part of the row. The threads take turns with them, and keep a bit for each. */
+constexpr int RUN = SIEVE_COLS, THREAD_RUNS = 32, MARKS_IN_FLIGHT = 8;
+
+/* A multiprocessor has room for only one full block, so many rows take smaller ones if they can. */
+constexpr int FULL = 1024, SMALL = 256, MANY_ROWS = 128;
+static_assert(SELECT_MOST_SIFTED_COLS <= THREAD_RUNS * FULL * RUN && EACH * FULL == LIMIT_TOPK);
+static_assert(DIGITS <= SMALL && FEW <= SMALL);
 
 /* `Bits` holds a score, which is never handled as a number. */
-template <typename Bits, typename Key> struct selection {
+template <typename Bits, typename Key, int Threads> struct selection {
+    static constexpr int ROOM = EACH * Threads;
     static constexpr Key NO_KEY = ~Key(0);
 
     struct shared {
@@ -50,6 +55,7 @@ template <typename Bits, typename Key> struct selection {
     const int64_t row;
     const int32_t k, kept;
     const uint32_t runs = find_runs();
+    Key least = 0; /* No key in this thread's runs is below it. */
 
     __device__ Bits score(int32_t col) const
     {
@@ -70,15 +76,25 @@ template <typename Bits, typename Key> struct selection {
         return Key(standing_of(bits, 8 * sizeof bits, all.smallest_first)) << COL_BITS | col;
     }
 
+    __device__ static Key lower(Key a, Key b)
+    {
+        return a < b ? a : b;
+    }
+
     __device__ uint32_t find_runs() const
     {
         const uint8_t *marks = all.sieve.marks + row / SIEVE_ROWS * all.sieve.mark_stride;
         const bool is_sifted = all.sieve.bars && kept;
+        const int32_t last = int32_t(all.from.cols - 1) / RUN;
         uint32_t found = 0;
+        for (int first = 0; first * Threads <= last; first += MARKS_IN_FLIGHT) {
 #pragma unroll
-        for (int i = 0; i < THREAD_RUNS; i++)
-            if (const int32_t run = i * THREADS + threadIdx.x; run * RUN < all.from.cols)
-                found |= uint32_t(is_sifted ? marks[run] : 1) << i;
+            for (int i = 0; i < MARKS_IN_FLIGHT; i++) {
+                const int32_t run = (first + i) * Threads + threadIdx.x;
+                const uint32_t mark = is_sifted ? marks[min(run, last)] : 1;
+                found |= (mark & (run <= last)) << (first + i);
+            }
+        }
         return found;
     }
 
@@ -89,7 +105,7 @@ template <typename Bits, typename Key> struct selection {
             Bits scores[RUN];
         };
         for (uint32_t left = runs; left; left &= left - 1) {
-            const int32_t first = ((__ffs(left) - 1) * THREADS + threadIdx.x) * RUN;
+            const int32_t first = ((__ffs(left) - 1) * Threads + threadIdx.x) * RUN;
             const int32_t count = int32_t(all.from.cols) - first;
             const run loaded =
                 reinterpret_cast<const run &>(element_at<Bits>(all.from, row, first));
@@ -102,7 +118,7 @@ template <typename Bits, typename Key> struct selection {
 
     /* Makes the keys below `end` the newcomers, and gives how many they are. Where that is more
      * than ROOM, they are instead the sample. */
-    __device__ int32_t collect(Key end) const
+    __device__ int32_t collect(Key end)
     {
         Key sample[EACH] = {NO_KEY, NO_KEY};
         int32_t at = 0;
@@ -110,24 +126,32 @@ template <typename Bits, typename Key> struct selection {
         if (threadIdx.x == 0)
             room.count = 0;
         __syncthreads(); /* Every thread counts from that 0. */
-        for_each_key([&](Key key, int place) {
-            if (key >= end)
-                return;
-            sample[place % EACH] = key < sample[place % EACH] ? key : sample[place % EACH];
-            if (at < ROOM && (at = atomicAdd(&room.count, 1)) < ROOM)
-                room.newcomers[at] = key;
-        });
+        if (least < end) {
+            for_each_key([&](Key key, int place) {
+                sample[place % EACH] = lower(key, sample[place % EACH]);
+                if (key < end && at < ROOM && (at = atomicAdd(&room.count, 1)) < ROOM)
+                    room.newcomers[at] = key;
+            });
+            least = lower(sample[0], sample[1]);
+        }
         __syncthreads(); /* The count and the newcomers are whole. */
         for (int i = 0; i < EACH && room.count > ROOM; i++)
-            room.newcomers[i * THREADS + threadIdx.x] = sample[i];
+            room.newcomers[i * Threads + threadIdx.x] = sample[i];
         return room.count;
     }
 
-    /* A key that has at least k of the block's below it, unless it is `end`. */
+    /* A key that has at least k of the block's below it, unless it is `end`. A small k needs only
+     * a small sample, so that is first folded in halves, down to a few times k. */
     __device__ Key guess_end(Key end) const
     {
-        sort(ROOM);
-        return room.newcomers[k - 1] == NO_KEY ? end : room.newcomers[k - 1] + 1;
+        int32_t length = ROOM;
+        for (; length >= 8 * k; length /= 2) {
+            __syncthreads(); /* Each pair is of keys that other threads have just written. */
+            if (const int32_t i = threadIdx.x; i < length / 2)
+                room.newcomers[i] = lower(room.newcomers[i], room.newcomers[i + length / 2]);
+        }
+        sort(length);
+        return room.newcomers[k - 1] < end ? room.newcomers[k - 1] + 1 : end;
     }
 
     /* Counts the keys that start with `prefix` by their next digit, which lies at `shift`. */
@@ -160,19 +184,42 @@ template <typename Bits, typename Key> struct selection {
         }
     }
 
-    /* A bitonic sort, of the next power of two. */
     __device__ void sort(int32_t count) const
+    {
+        if (count <= FEW)
+            sort_few(count);
+        else
+            sort_many(count);
+        __syncthreads(); /* Every thread searches all of them. */
+    }
+
+    /* Each finds its place by counting those before it. Only NO_KEY can stand twice. */
+    __device__ void sort_few(int32_t count) const
+    {
+        const int32_t own = threadIdx.x;
+        int32_t place = 0;
+        __syncthreads(); /* Other threads have just written the keys. */
+        const Key key = own < count ? room.newcomers[own] : NO_KEY;
+        for (int32_t i = 0; i < (own < count ? count : 0); i++)
+            place += room.newcomers[i] < key || (room.newcomers[i] == key && i < own);
+        __syncthreads(); /* Every thread has read what the others now write over. */
+        if (own < count)
+            room.newcomers[place] = key;
+    }
+
+    /* A bitonic sort, of the next power of two. */
+    __device__ void sort_many(int32_t count) const
     {
         Key *const keys = room.newcomers;
         int32_t padded = 1;
         while (padded < count)
             padded *= 2;
-        for (int32_t i = count + threadIdx.x; i < padded; i += THREADS)
+        for (int32_t i = count + threadIdx.x; i < padded; i += Threads)
             keys[i] = NO_KEY;
         for (int32_t run = 2; run <= padded; run *= 2) {
             for (int32_t gap = run / 2; gap > 0; gap /= 2) {
                 __syncthreads(); /* Each pair is of keys that other threads have just moved. */
-                for (int32_t pair = threadIdx.x; pair < padded / 2; pair += THREADS) {
+                for (int32_t pair = threadIdx.x; pair < padded / 2; pair += Threads) {
                     const int32_t i = 2 * pair - (pair & (gap - 1));
                     const Key low = keys[i], high = keys[i + gap];
                     if ((low > high) == !(i & run))
@@ -180,7 +227,6 @@ template <typename Bits, typename Key> struct selection {
                 }
             }
         }
-        __syncthreads(); /* Every thread searches all of them. */
     }
 
     /* How many of a sorted list's `length` come first. */
@@ -221,8 +267,8 @@ template <typename Bits, typename Key> struct selection {
         ranked own[2 * EACH];
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
-            own[2 * i] = rank_kept(i * THREADS + threadIdx.x, count);
-            own[2 * i + 1] = rank_newcomer(i * THREADS + threadIdx.x, count);
+            own[2 * i] = rank_kept(i * Threads + threadIdx.x, count);
+            own[2 * i + 1] = rank_newcomer(i * Threads + threadIdx.x, count);
         }
         __syncthreads(); /* Every thread has read what the others now write over. */
 #pragma unroll
@@ -234,7 +280,7 @@ template <typename Bits, typename Key> struct selection {
         }
     }
 
-    __device__ void run() const
+    __device__ void run()
     {
         const Key end = kept ? key_of(value(kept - 1)) : NO_KEY;
         int32_t count = collect(end);
@@ -249,28 +295,38 @@ template <typename Bits, typename Key> struct selection {
     }
 };
 
-template <typename Bits, typename Key>
-__global__ __launch_bounds__(THREADS, 1) void select_best(const pass all)
+template <typename Bits, typename Key, int Threads>
+__global__ __launch_bounds__(Threads, FULL / Threads) void select_best(const pass all)
 {
-    __shared__ typename selection<Bits, Key>::shared room;
+    __shared__ typename selection<Bits, Key, Threads>::shared room;
     const int32_t k = int32_t(all.to.cols);
     grid_wait();
-    selection<Bits, Key>{all, room, blockIdx.x, k, all.first_id ? k : 0}.run();
+    selection<Bits, Key, Threads>{all, room, blockIdx.x, k, all.first_id ? k : 0}.run();
 }
 
-void (*const select_f32)(pass) = select_best<uint32_t, uint64_t>;
-void (*const select_f64)(pass) = select_best<uint64_t, unsigned __int128>;
+void (*const select_f32)(pass) = select_best<uint32_t, uint64_t, FULL>;
+void (*const select_f32_small)(pass) = select_best<uint32_t, uint64_t, SMALL>;
+void (*const select_f64)(pass) = select_best<uint64_t, unsigned __int128, FULL>;
 
 } // namespace
 
 int select_load(void)
 {
-    const cudaError_t result = kernel_load(select_f32);
-    return result ? result : kernel_load(select_f64);
+    cudaError_t result = cudaSuccess;
+    for (const auto each : {select_f32, select_f32_small, select_f64})
+        result = result ? result : kernel_load(each);
+    return result;
 }
 
 int select_start(helper_stream on, const pass *pass)
 {
-    return kernel_start(pass->to.type == ELEMENT_F64 ? select_f64 : select_f32,
-                        {unsigned(pass->to.rows), THREADS, 0, 1, on.early}, on.stream, *pass);
+    const bool is_f64 = pass->to.type == ELEMENT_F64;
+    const bool is_small = !is_f64 && pass->to.rows > MANY_ROWS && pass->to.cols <= SMALL / 2 &&
+                          pass->from.cols <= THREAD_RUNS * SMALL * RUN;
+    const grid_shape shape = {unsigned(pass->to.rows), unsigned(is_small ? SMALL : FULL), 0, 1,
+                              on.early};
+    return kernel_start(is_f64     ? select_f64
+                        : is_small ? select_f32_small
+                                   : select_f32,
+                        shape, on.stream, *pass);
 }
