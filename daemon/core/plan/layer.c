@@ -6,8 +6,8 @@
  * In an expert layer, a route first sorts the tokens' choices by expert, and the products are
  * ragged. An MLP has no route, gather or combine. Without a gate, the product with `up` applies the
  * activation itself. Where the device can, the gather, both products and the gate are one product,
- * with the same bits. Many tokens go in several rounds, so that what lies in between stays small.
- */
+ * with the same bits. Many tokens go in several rounds, so that what lies in between stays small,
+ * and so that some can be copied while others are computed. */
 #include <math.h>
 #include <sys/param.h>
 
@@ -18,7 +18,14 @@
 #include "daemon/core/plan/weight.h"
 
 enum {
-    ROUND_BYTES = 512 << 20
+    ROUND_BYTES = 512 << 20,
+    TALL_GROUP_ROWS = 64,
+
+    /* Tokens that have to be copied go in bands. Each reads the weights again, so it needs enough
+     * rows for that to be hidden. */
+    MOST_BANDS = 4,
+    BAND_ROWS = 1024,
+    BAND_EXPERT_ROWS = 128
 };
 
 struct drafting {
@@ -30,7 +37,7 @@ struct drafting {
     struct placed given[OPERAND_TOTAL];
     struct placed sizes;
     struct placed tokens; /* Of an expert layer: each sorted row's. */
-    bool fuses_gate;
+    bool fuses_gate, fuses_gather;
     struct product gated; /* If so. */
 };
 
@@ -45,16 +52,34 @@ static int64_t row_bytes(struct drafting *drafting)
            layer_matrix(layer, OPERAND_Y)->cols * sum_size;
 }
 
+static int64_t count_bands(struct drafting *drafting)
+{
+    struct layer *layer = &drafting->layer;
+    const int64_t tokens = layer_matrix(layer, OPERAND_TOKENS)->rows;
+    if (!drafting->given[OPERAND_TOKENS].move && !drafting->given[OPERAND_Y].move)
+        return 1;
+    const int64_t by_experts =
+        layer->experts > 0 ? tokens * layer->slots / layer->experts / BAND_EXPERT_ROWS : MOST_BANDS;
+    return MAX(MIN(MIN(tokens / BAND_ROWS, by_experts), MOST_BANDS), 1);
+}
+
 static void choose_rounds(struct drafting *drafting)
 {
     struct layer *layer = &drafting->layer;
     const int64_t most_rows = MIN(ROUND_BYTES / row_bytes(drafting), ROUTE_MOST_INDICES);
-    draft_set_rounds(drafting->plan, layer_matrix(layer, OPERAND_TOKENS)->rows,
-                     MAX(most_rows / MAX(layer->slots, 1), 1));
+    const int64_t tokens = layer_matrix(layer, OPERAND_TOKENS)->rows;
+    draft_set_rounds(
+        drafting->plan, tokens,
+        MIN(MAX(most_rows / MAX(layer->slots, 1), 1), howmany(tokens, count_bands(drafting))));
     drafting->rows = drafting->plan->round_rows * layer->slots;
     for (enum operand operand = OPERAND_UP; operand <= OPERAND_Y; operand++)
         if (operand_traits[operand].rows == AXIS_M)
             drafting->given[operand] = placed_in_rounds(drafting->plan, drafting->given[operand]);
+
+    /* The tokens are the last to go up, so a round can start as soon as its own are there. */
+    for (enum operand operand = OPERAND_TOKENS; operand <= OPERAND_Y; operand++)
+        if (drafting->given[operand].move)
+            drafting->given[operand].move->banded = drafting->plan->round_rows < tokens;
 }
 
 static struct problem empty_problem(const struct drafting *drafting)
@@ -169,8 +194,10 @@ static void add_fused_gate(struct drafting *drafting, const struct placed *x,
     product_set_operand(product, OPERAND_D, hidden);
     product->problem.gate.limit = limit_of(terms);
     product->problem.gate.offset = (float)terms->up_offset;
-    product->problem.gate.a_rows = drafting->tokens.matrix.data;
-    product->a_rows_site = drafting->tokens.site;
+    if (drafting->fuses_gather) {
+        product->problem.gate.a_rows = drafting->tokens.matrix.data;
+        product->a_rows_site = drafting->tokens.site;
+    }
     add_product(drafting->plan, *product, terms->activation);
 }
 
@@ -226,11 +253,14 @@ static struct placed add_route(struct drafting *drafting)
     return places;
 }
 
-/* A product with a gate takes the tokens from where they are. */
+/* A product with a gate can take the tokens from where they are, but loads tall groups faster once
+ * they lie side by side. */
 static struct placed sort_tokens(struct drafting *drafting)
 {
     struct placed x = drafting->given[OPERAND_TOKENS];
-    if (drafting->fuses_gate) {
+    drafting->fuses_gather =
+        drafting->fuses_gate && drafting->rows < TALL_GROUP_ROWS * drafting->layer.experts;
+    if (drafting->fuses_gather) {
         x.matrix.rows = drafting->rows;
         return x;
     }

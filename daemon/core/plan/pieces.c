@@ -87,6 +87,18 @@ static struct cursor pass(struct cursor at, const struct matrix *piece, const st
     return at;
 }
 
+/* Of one piece. Where the bands are rounds, pieces end where those do, so that none waits for the
+ * next one's rows. */
+static int64_t choose_elements(const struct plan *plan, const struct move *move)
+{
+    const int64_t elements = (int64_t)((double)plan->device->quantum_ns * 2 / 3 / move->element_ns);
+    if (!move->banded || !plan->round_rows)
+        return elements;
+    const int64_t cols = move->copy.to.cols;
+    const int64_t pieces = MAX((plan->round_rows * cols + elements / 2) / MAX(elements, 1), 1);
+    return MIN(howmany(plan->round_rows, pieces) * cols - 1, 3 * elements / 2);
+}
+
 /* Unless its rows are awaited in bands, a column-major matrix is cut into columns. */
 void pieces_peek(const struct placement *placement, const struct move *move,
                  const struct cursor *at, struct step *step)
@@ -95,12 +107,11 @@ void pieces_peek(const struct placement *placement, const struct move *move,
     const bool flips = by_columns && !move->banded;
     struct copy all = placement_copy(placement, move);
     all = flips ? copy_transposed(&all) : all;
-    const double piece_ns = (double)placement->plan->device->quantum_ns * 2 / 3;
     const int64_t least_rows = by_columns && !flips                ? MIN_COLUMN_ROWS
                                : matrix_is_column_major(&all.from) ? MIN_TRANSPOSED_ROWS
                                                                    : 1;
     const struct matrix shape =
-        choose_piece(&all.to, at, (int64_t)(piece_ns / move->element_ns), least_rows);
+        choose_piece(&all.to, at, choose_elements(placement->plan, move), least_rows);
     const struct copy piece = {cut(&all.to, at, &shape), cut(&all.from, at, &shape)};
     step->kind = STEP_COPY;
     step->copy = flips ? copy_transposed(&piece) : piece;

@@ -35,7 +35,7 @@ struct move {
     struct copy copy;
     struct site to, from;
     double element_ns;
-    bool banded; /* Its rows are the product's, which works on some while others move. */
+    bool banded; /* The operations work on some of its rows while others move. */
 };
 
 /* A quantised weight. Products point to its coding. */

@@ -115,15 +115,19 @@ static void move_on(struct progress *progress, enum lane lane)
 void progress_take(struct progress *progress, enum lane lane, struct step *step)
 {
     struct cursor *next = &progress->next[lane];
-    if (!step->is_last) {
+    if (!step->is_last)
         *next = step->next;
-        return;
-    }
-    if (step->kind == STEP_SLICE && advance_part(progress))
+    else if (step->kind == STEP_SLICE && advance_part(progress))
         *next = (struct cursor){.index = next->index};
     else
         move_on(progress, lane);
-    step->rows_done = progress_has_steps(progress, lane) ? 0 : INT64_MAX;
+
+    if (!progress_has_steps(progress, lane))
+        step->rows_done = INT64_MAX;
+    else if (lane == LANE_COMPUTE && progress->placement.plan->round_rows)
+        step->rows_done = progress->placement.first_row;
+    else if (step->is_last)
+        step->rows_done = 0;
 }
 
 bool progress_is_ready(const struct progress *progress, enum lane lane)
@@ -137,8 +141,11 @@ bool progress_is_ready(const struct progress *progress, enum lane lane)
     const int64_t rows_there = progress->rows_done[lane - 1];
     if (rows_there == INT64_MAX || rows_there == 0)
         return rows_there > 0;
-    if (lane == LANE_COMPUTE) /* Only a plan of one product has bands. */
-        return rows_there >= at->row + plan_product(progress->placement.plan)->slice.rows;
+    /* A band is a round, or else a slice of a plan's one product. */
+    const struct plan *plan = progress->placement.plan;
+    if (lane == LANE_COMPUTE)
+        return rows_there >= (plan->round_rows ? progress->placement.first_row + plan->round_rows
+                                               : at->row + plan_product(plan)->slice.rows);
     struct step step;
     progress_peek(progress, lane, &step);
     return rows_there >= step.rows_needed;

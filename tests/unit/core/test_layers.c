@@ -21,7 +21,7 @@ static const int64_t hidden_widths[] = {16, 52};
 struct user {
     struct caller *caller;
     struct request request;
-    float *y;
+    float *x, *routing, *y;
     int32_t *choices;
     int64_t tokens;
     struct answer *answer;
@@ -51,11 +51,10 @@ static struct view stack_of(struct view view, int64_t rows, int64_t cols)
     return view;
 }
 
-static struct view random_region(struct caller *caller, int64_t rows, int64_t cols)
+static struct view random_region(struct caller *caller, int64_t rows, int64_t cols, float **values)
 {
-    float *values;
-    const struct view view = caller_region(caller, rows, cols, &values);
-    fill(values, rows * cols);
+    const struct view view = caller_region(caller, rows, cols, values);
+    fill(*values, rows * cols);
     return view;
 }
 
@@ -79,8 +78,9 @@ static struct user make_user(const char *model, int64_t tokens)
     *compute_view(layer, OPERAND_UP) = *compute_view(layer, OPERAND_GATE) =
         stack_of(set, WIDTH, hidden);
     *compute_view(layer, OPERAND_DOWN) = stack_of(set, hidden, WIDTH);
-    *compute_view(layer, OPERAND_TOKENS) = random_region(user.caller, tokens, WIDTH);
-    *compute_view(layer, OPERAND_ROUTING) = random_region(user.caller, tokens, SLOTS);
+    *compute_view(layer, OPERAND_TOKENS) = random_region(user.caller, tokens, WIDTH, &user.x);
+    *compute_view(layer, OPERAND_ROUTING) =
+        random_region(user.caller, tokens, SLOTS, &user.routing);
     *compute_view(layer, OPERAND_Y) = caller_region(user.caller, tokens, WIDTH, &user.y);
     *compute_view(layer, OPERAND_CHOICES) =
         caller_region(user.caller, tokens, SLOTS, (float **)&user.choices);
@@ -256,6 +256,29 @@ START_TEST(a_long_layer_goes_in_short_steps)
 }
 END_TEST
 
+START_TEST(many_tokens_are_copied_while_others_are_computed)
+{
+    enum {
+        FEW = 7
+    };
+    choose_model(0);
+    rig.fake.device.bus_bytes_per_ns = 1;
+    const struct user few = make_user("model", FEW), many = make_user("model", 50001);
+    for (int64_t i = 0; i < many.tokens * WIDTH; i++)
+        many.x[i] = few.x[i % (few.tokens * WIDTH)];
+    for (int64_t i = 0; i < many.tokens * SLOTS; i++) {
+        many.choices[i] = few.choices[i % (few.tokens * SLOTS)];
+        many.routing[i] = few.routing[i % (few.tokens * SLOTS)];
+    }
+    ck_assert_int_eq(caller_ask(few.caller, few.request)->status, STATUS_OK);
+    const uint64_t overlaps = rig.fake.overlaps;
+    ck_assert_int_eq(caller_ask(many.caller, many.request)->status, STATUS_OK);
+    ck_assert_uint_gt(rig.fake.overlaps, overlaps);
+    for (int64_t first = 0; first < many.tokens; first += FEW)
+        ck_assert_mem_eq(many.y + first * WIDTH, few.y, result_bytes(&few));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("layers");
@@ -266,5 +289,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_convoy_keeps_each_members_order_on_its_tensors, 0, 2);
     tcase_add_test(cases, clients_in_a_loop_keep_sharing_their_experts);
     tcase_add_test(cases, a_long_layer_goes_in_short_steps);
+    tcase_add_test(cases, many_tokens_are_copied_while_others_are_computed);
     return suite;
 }
