@@ -11,9 +11,10 @@ namespace portable
 
 /* A row of the stage is a row of the weight, which is k-major unless B is the weight's transpose.
  */
-template <int Lines, bool KMajor> class CodedFeed : public MmaStage<uint16_t, Lines, KMajor, true>
+template <int Lines, bool KMajor, int Threads>
+class CodedFeed : public MmaStage<uint16_t, Lines, KMajor, true, Threads>
 {
-    using Stage = MmaStage<uint16_t, Lines, KMajor, true>;
+    using Stage = MmaStage<uint16_t, Lines, KMajor, true, Threads>;
     static constexpr int DEPTH = Stage::DEPTH, AHEAD = 4 * DEPTH;
 
   public:
@@ -36,7 +37,7 @@ template <int Lines, bool KMajor> class CodedFeed : public MmaStage<uint16_t, Li
                                      first + (KMajor ? AHEAD : 0));
                 values = decoder.decode(top + row, first, count);
             }
-            *reinterpret_cast<uint4 *>(stage + row * Stage::PITCH + Stage::first_byte()) = values;
+            *reinterpret_cast<uint4 *>(stage + Stage::offset(row, Stage::first_byte())) = values;
         }
         k += DEPTH;
     }
@@ -56,10 +57,12 @@ template <typename Math, int Rows, int Cols> struct CodedEngine : MmaEngine<Math
         const Decoder decoder(annex->coding, tile.group, task.a_type == ELEMENT_BF16);
         if (annex->coding.is_transposed) {
             decoder.check_indices(tile.col, tile.cols);
-            this->sum_by(CodedFeed<Cols, false>(decoder, tile), task, tile, shared);
+            this->sum_by(CodedFeed<Cols, false, CodedEngine::THREADS>(decoder, tile), task, tile,
+                         shared);
         } else {
             decoder.check_indices(tile.k_start, tile.depth);
-            this->sum_by(CodedFeed<Cols, true>(decoder, tile), task, tile, shared);
+            this->sum_by(CodedFeed<Cols, true, CodedEngine::THREADS>(decoder, tile), task, tile,
+                         shared);
         }
     }
 };

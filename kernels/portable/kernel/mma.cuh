@@ -75,31 +75,32 @@ using Int8Math = NativeMath<uint8_t, int32_t, mma_int8>;
 using Tf32Math = NativeMath<float, float, mma_tf32>;
 using F64Math = NativeMath<double, double, mma_f64>;
 
-/* The warps form a grid of 2 by 4, and each holds M by N blocks of 16×16 sums. */
-template <typename Math, int Rows, int Cols> struct MmaEngine {
+/* The warps form a grid of two rows, and each holds M by N blocks of 16×16 sums. */
+template <typename Math, int Rows, int Cols, int Threads = 256> struct MmaEngine {
     using Element = typename Math::Element;
     using Sum = typename Math::Sum;
-    template <bool KMajor> using FeedA = MmaFeed<Element, Rows, KMajor, false>;
-    template <bool KMajor> using FeedB = MmaFeed<Element, Cols, KMajor, true>;
+    template <bool KMajor> using FeedA = MmaFeed<Element, Rows, KMajor, false, Threads>;
+    template <bool KMajor> using FeedB = MmaFeed<Element, Cols, KMajor, true, Threads>;
 
-    static constexpr int ROWS = Rows, COLS = Cols, THREADS = MMA_THREADS;
+    static constexpr int ROWS = Rows, COLS = Cols, THREADS = Threads;
     static constexpr int BLOCKS = (Rows > 64 ? 2 : 4) / (sizeof(Sum) / 4);
     static constexpr int A_BYTES = std::max(FeedA<true>::BYTES, FeedA<false>::BYTES);
     static constexpr int STAGE_BYTES = A_BYTES + std::max(FeedB<true>::BYTES, FeedB<false>::BYTES);
     static constexpr int DEPTH = STAGE_DEPTH_BYTES / sizeof(Element);
-    static constexpr int M = Rows / 2 / FRAGMENT_LINES, N = Cols / 4 / FRAGMENT_LINES;
+    static constexpr int ACROSS = Threads / 64;
+    static constexpr int M = Rows / 2 / FRAGMENT_LINES, N = Cols / ACROSS / FRAGMENT_LINES;
 
     Sum sums[M][N][2][4];
     bool rows_interleave, cols_interleave;
 
     __device__ static int block_row(int i)
     {
-        return (threadIdx.x / 128 * M + i) * FRAGMENT_LINES;
+        return (threadIdx.x / (Threads / 2) * M + i) * FRAGMENT_LINES;
     }
 
     __device__ static int block_col(int j)
     {
-        return (threadIdx.x / 32 % 4 * N + j) * FRAGMENT_LINES;
+        return (threadIdx.x / 32 % ACROSS * N + j) * FRAGMENT_LINES;
     }
 
     /* The next stage's fetches are issued behind the first instructions, so that the tensor cores
@@ -183,6 +184,12 @@ template <typename Math, int Rows, int Cols> struct MmaEngine {
                       sums[block / N][block % N][e / 4][e % 4]);
     }
 };
+
+template <typename Math, int Rows, int Cols> using UsualEngine = MmaEngine<Math, Rows, Cols>;
+
+/* A large tile of 16-bit data is bound by shared memory, of which fewer warps read less. */
+template <typename Math, int Rows, int Cols>
+using HalfEngine = MmaEngine<Math, Rows, Cols, (Rows > 64 ? 128 : 256)>;
 
 } // namespace portable
 

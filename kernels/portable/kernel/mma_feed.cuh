@@ -12,7 +12,7 @@
 namespace portable
 {
 
-constexpr int MMA_THREADS = 256, FRAGMENT_LINES = 16;
+constexpr int FRAGMENT_LINES = 16;
 
 template <typename Element>
 using WordOf = std::conditional_t<sizeof(Element) == 8, double, uint32_t>;
@@ -25,16 +25,20 @@ template <typename Element> __device__ bool lines_interleave(const Panel<Element
 
 /* A stage keeps the panel's own layout: rows of shared memory are lines if it is k-major, and steps
  * of k if not. */
-template <typename Element, int Lines, bool KMajor, bool IsB> struct MmaStage {
+template <typename Element, int Lines, bool KMajor, bool IsB, int Threads> struct MmaStage {
     using Word = WordOf<Element>;
     static constexpr int SIZE = sizeof(Element), DEPTH = STAGE_DEPTH_BYTES / SIZE;
     static constexpr int ROWS = KMajor ? Lines : DEPTH, ROW_BYTES = (KMajor ? DEPTH : Lines) * SIZE;
-    static constexpr int ROW_VECTORS = ROW_BYTES / 16, ROW_STEP = MMA_THREADS / ROW_VECTORS;
+    static constexpr int ROW_VECTORS = ROW_BYTES / 16, ROW_STEP = Threads / ROW_VECTORS;
     static_assert(ROWS % ROW_STEP == 0);
 
-    /* The padding is what one pass of a load takes from each row, so rows fall in other banks. */
+    /* Rows must fall in other banks. Where they can, their vectors change places for that, which
+     * keeps the copies aligned. Other rows are padded by what one pass of a load takes from each.
+     */
     static constexpr bool USES_LDMATRIX = SIZE <= 2 || (SIZE == 4 && KMajor);
-    static constexpr int PITCH = ROW_BYTES + (USES_LDMATRIX ? 16 : 32);
+    static constexpr bool IS_SWIZZLED = USES_LDMATRIX && (KMajor || SIZE == 2) && ROW_BYTES >= 128;
+    static constexpr int PITCH = ROW_BYTES + (IS_SWIZZLED ? 0 : USES_LDMATRIX ? 16 : 32);
+    static_assert(!IS_SWIZZLED || ROW_STEP % 8 == 0);
 
     static constexpr int BYTES = ROWS * PITCH, FRAGMENT_DEPTH = 8 * sizeof(Word) / SIZE;
 
@@ -49,10 +53,11 @@ template <typename Element, int Lines, bool KMajor, bool IsB> struct MmaStage {
                 words[i] = *reinterpret_cast<const Word *>(
                     at(stage, line + lower(i) * 8 + lane / 4, k + later(i) * 4 + lane % 4));
         } else if constexpr (KMajor) {
-            load_matrices<false>(words,
-                                 at(stage, line + lower(q) * 8 + r, k + later(q) * 16 / SIZE));
+            load_matrices<false>(words, stage + (line + lower(q) * 8) * PITCH +
+                                            offset(r, k * SIZE + later(q) * 16));
         } else if constexpr (SIZE == 2) {
-            load_matrices<true>(words, at(stage, line + lower(q) * 8, k + later(q) * 8 + r));
+            load_matrices<true>(words, stage + (k + later(q) * 8) * PITCH +
+                                           offset(r, (line + lower(q) * 8) * SIZE));
         } else {
             /* Each of `pairs` is two of k by two lines; two of them make a word of each line. */
             uint32_t pairs[4];
@@ -79,7 +84,12 @@ template <typename Element, int Lines, bool KMajor, bool IsB> struct MmaStage {
 
     __device__ static const char *at(const char *stage, int line, int k)
     {
-        return stage + (KMajor ? line * PITCH + k * SIZE : k * PITCH + line * SIZE);
+        return stage + (KMajor ? offset(line, k * SIZE) : offset(k, line * SIZE));
+    }
+
+    __device__ static int offset(int row, int byte)
+    {
+        return row * PITCH + (IS_SWIZZLED ? byte ^ (row & 7) * 16 : byte);
     }
 
     /* A thread fills 16 bytes of every ROW_STEP-th row, from here. */
@@ -94,10 +104,10 @@ template <typename Element, int Lines, bool KMajor, bool IsB> struct MmaStage {
     }
 };
 
-template <typename Element, int Lines, bool KMajor, bool IsB>
-class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB>
+template <typename Element, int Lines, bool KMajor, bool IsB, int Threads>
+class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB, Threads>
 {
-    using Stage = MmaStage<Element, Lines, KMajor, IsB>;
+    using Stage = MmaStage<Element, Lines, KMajor, IsB, Threads>;
 
   public:
     __device__ explicit MmaFeed(const Panel<Element> &panel)
@@ -112,10 +122,10 @@ class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB>
         const int rows = KMajor ? lines : left;
         const int row_bytes = (KMajor ? min(left, Stage::DEPTH) : lines) * Stage::SIZE;
         const int bytes = min(max(row_bytes - Stage::first_byte(), 0), 16);
-#pragma unroll
-        for (int i = 0; i < Stage::ROWS; i += Stage::ROW_STEP)
-            fetch_vector(stage + (Stage::first_row() + i) * Stage::PITCH + Stage::first_byte(),
-                         next + i * row_stride, Stage::first_row() + i < rows ? bytes : 0);
+        if (left >= Stage::DEPTH && lines == Lines)
+            fetch_rows(stage, Stage::ROWS, 16, true);
+        else
+            fetch_rows(stage, rows, bytes, false);
         next += KMajor ? Stage::DEPTH : Stage::DEPTH * row_stride;
     }
 
@@ -123,6 +133,17 @@ class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB>
     const int lines;
     const int64_t row_stride;
     const Element *next;
+
+    /* A length that the compiler does not know costs each copy several instructions. */
+    __device__ __forceinline__ void fetch_rows(char *stage, int rows, int bytes,
+                                               bool is_whole) const
+    {
+        stage += Stage::offset(Stage::first_row(), Stage::first_byte());
+#pragma unroll
+        for (int i = 0; i < Stage::ROWS; i += Stage::ROW_STEP)
+            fetch_vector(stage + i * Stage::PITCH, next + i * row_stride,
+                         is_whole || Stage::first_row() + i < rows ? bytes : 0);
+    }
 };
 
 } // namespace portable

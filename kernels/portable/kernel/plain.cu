@@ -7,9 +7,10 @@ namespace portable
 
 /* In the order of enum arithmetic. */
 const Shapes plain_kernels[] = {
-    shapes<MmaEngine, Bf16Math>(), shapes<MmaEngine, F16Math>(),  shapes<MmaEngine, Fp8Math>(),
-    shapes<MmaEngine, Int8Math>(), shapes<MmaEngine, Tf32Math>(), shapes<FmaEngine>(),
-    shapes<MmaEngine, F64Math>(),
+    shapes<HalfEngine, Bf16Math>(),  shapes<HalfEngine, F16Math>(),
+    shapes<UsualEngine, Fp8Math>(),  shapes<UsualEngine, Int8Math>(),
+    shapes<UsualEngine, Tf32Math>(), shapes<FmaEngine>(),
+    shapes<UsualEngine, F64Math>(),
 };
 
 } // namespace portable
