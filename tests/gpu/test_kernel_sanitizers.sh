@@ -4,8 +4,8 @@ source "$(dirname "$0")/common.sh"
 need_sanitizer
 
 parts=("--only copies")
-parts+=("--only native --variant sm90-"{bf16,f16,fp8,int8,tf32})
-parts+=("--only portable --variant portable-"{bf16,f16,fp8,int8,tf32,f32,f64})
+parts+=("--only native --variant sm90-"{bf16,f16,fp8,int8,tf32,scaled,coded,gated})
+parts+=("--only portable --variant portable-"{bf16,f16,fp8,int8,tf32,f32,f64,scaled,coded})
 
 # racecheck takes a third of a second for each case, so the parts run side by side.
 check() {

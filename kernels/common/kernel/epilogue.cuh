@@ -58,10 +58,17 @@ template <typename Real> __device__ __forceinline__ Real relu(Real v)
     return v < 0 ? Real(0) : v;
 }
 
-/* v / (1 + e^-x). The f32 quotient is within 2 ulp, and needs no call of a slow path. */
+/* v / (1 + e^-x), within 2 ulp. It has the bits of __fdividef, without that one's steps for a tiny
+ * divisor. */
 __device__ __forceinline__ float gate(float v, float x)
 {
-    return __fdividef(v, add(1.0f, expf(-x)));
+    float factor = add(1.0f, expf(-x));
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(factor));
+#else
+    factor = 1 / factor;
+#endif
+    return multiply(v, factor);
 }
 
 __device__ __forceinline__ double gate(double v, double x)

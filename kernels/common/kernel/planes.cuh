@@ -92,6 +92,38 @@ template <typename Use> __device__ __forceinline__ void with_kind(int type, Use 
         use(scale_kind<ELEMENT_E4M3, uint8_t>());
 }
 
+/* A kind's two steps with no branch, for a loop that takes a few scales at a time. Each size has
+ * its own register, since a load waits for an earlier one to the same, even if it is not made. */
+class pending_scale
+{
+  public:
+    __device__ __forceinline__ void start(const char *at, int type)
+    {
+        if (type == ELEMENT_E8M0 || type == ELEMENT_E4M3)
+            byte = load<uint8_t>(at);
+        if (type == ELEMENT_BF16 || type == ELEMENT_F16)
+            half = load<uint16_t>(at);
+        if (type == ELEMENT_F32)
+            word = load<uint32_t>(at);
+    }
+
+    /* Of any type but e4m3. */
+    __device__ __forceinline__ float value(int type) const
+    {
+        const float f16 = from_f16(half), e8m0 = from_e8m0(byte);
+        const float other = type == ELEMENT_F16 ? f16 : __uint_as_float(word | half << 16);
+        return type == ELEMENT_E8M0 ? e8m0 : other;
+    }
+
+    __device__ __forceinline__ float e4m3_value() const
+    {
+        return from_e4m3(byte);
+    }
+
+  private:
+    uint32_t byte = 0, half = 0, word = 0;
+};
+
 __device__ __forceinline__ float load_scale(const char *at, int type)
 {
     float scale;

@@ -5,7 +5,6 @@
  *
  *   value        the type of its pairs
  *   has_zeros    they are value::BASE too large, and the zero point is still to be taken off
- *   long_span    how much of k shares a scale; or if the weight's groups are fine, short_span
  */
 #ifndef KERNELS_SM90_KERNEL_DECODERS_CUH
 #define KERNELS_SM90_KERNEL_DECODERS_CUH
@@ -21,7 +20,6 @@ namespace sm90
 
 /* A thread's place: its column in the block, and its lane among the four that share it. */
 struct decoder_base {
-    static constexpr int long_span = SM90_CODED_DEPTH, short_span = SM90_SHORT_SPAN;
     static constexpr int NIBBLE_LINE_BYTES = SM90_CODED_DEPTH / 2;
     static constexpr bool has_zeros = false, is_k_major = true;
 
@@ -96,7 +94,6 @@ template <typename Pair> struct awq_decoder : uint4_decoder<Pair> {
 /* As planes::from_e2m1. A product moves both codes of the byte at once. */
 template <typename Pair> struct e2m1_decoder : decoder_base {
     using value = Pair;
-    static constexpr int long_span = SM90_SHORT_SPAN, short_span = SM90_SHORT_SPAN / 2;
 
     SM90_FUNCTION uint32_t pair(int lower, int eighth) const
     {
@@ -138,10 +135,10 @@ struct int8_decoder : decoder_base {
 
 /* In the order of enum sm90_decoder. */
 template <typename Pair, int Index>
-using decoder_at =
-    std::tuple_element_t<Index,
-                         std::tuple<uint4_decoder<Pair>, e2m1_decoder<Pair>, gptq_decoder<Pair>,
-                                    awq_decoder<Pair>, e4m3_decoder, e5m2_decoder, int8_decoder>>;
+using decoder_at = std::tuple_element_t<
+    Index,
+    std::tuple<uint4_decoder<Pair>, e2m1_decoder<Pair>, e2m1_decoder<Pair>, gptq_decoder<Pair>,
+               awq_decoder<Pair>, e4m3_decoder, e5m2_decoder, int8_decoder>>;
 
 } // namespace sm90
 

@@ -76,16 +76,42 @@ template <int Bytes> class basic_dock
         });
     }
 
-    /* Claims it, and fills it with `rows` by `cols` elements that start at `first`. */
+    static SM90_FUNCTION bool lies_in_chunks(const void *first, const task_view &view,
+                                             int size_bytes)
+    {
+        return view.col_stride == 1 &&
+               (uintptr_t(first) | view.row_stride * size_bytes) % CHUNK_BYTES == 0;
+    }
+
+    /* Claims it, and starts to fill it with `rows` by `cols` elements from `first` on. */
     template <typename Bits>
-    SM90_FUNCTION void fetch(const Bits *first, const task_view &view, int rows, int cols) const
+    SM90_FUNCTION void start_fetch(const Bits *first, const task_view &view, int rows,
+                                   int cols) const
     {
         claim();
-        if (uniform(view.col_stride == 1 &&
-                    (uintptr_t(first) | view.row_stride * sizeof(Bits)) % CHUNK_BYTES == 0))
-            fetch_chunks(first, view.row_stride, rows, cols);
+        if (uniform(lies_in_chunks(first, view, sizeof(Bits))))
+            fetch_chunks(first, view.row_stride, rows, cols, sizeof(Bits));
         else
             fetch_elements(first, view, rows, cols);
+    }
+
+    /* The same without the claim, where they lie in chunks. It does not wait for memory. */
+    SM90_FUNCTION void fetch_chunks(const void *first, int64_t stride, int rows, int cols,
+                                    int size_bytes) const
+    {
+        const int shift = size_bytes == 2 ? 3 : 4,
+                  thread = fresh_thread_index() % WARPGROUP_THREADS;
+        const int byte = (thread & ((1 << shift) - 1)) * CHUNK_BYTES;
+        const int length = min(cols * size_bytes - byte, CHUNK_BYTES);
+#pragma unroll 1
+        for (int row = thread >> shift; row < rows && length > 0; row += WARPGROUP_THREADS >> shift)
+            copy_chunk(byte_address(row, byte),
+                       static_cast<const char *>(first) + row * stride * size_bytes + byte, length);
+    }
+
+    SM90_FUNCTION void end_fetch() const
+    {
+        copy_wait();
         warpgroup_sync(barrier);
     }
 
@@ -104,19 +130,6 @@ template <int Bytes> class basic_dock
     {
         return start + byte / SM90_LINE_BYTES * HALF_BYTES + byte % CHUNK_BYTES +
                swizzled(row, byte % SM90_LINE_BYTES / CHUNK_BYTES);
-    }
-
-    template <typename Bits>
-    SM90_FUNCTION void fetch_chunks(const Bits *first, int64_t stride, int rows, int cols) const
-    {
-        constexpr int length = CHUNK_BYTES / sizeof(Bits), across = SM90_PANEL / length;
-        const int thread = fresh_thread_index() % WARPGROUP_THREADS, col = thread % across * length;
-        const int size_bytes = min(cols - col, length) * int(sizeof(Bits));
-#pragma unroll 1
-        for (int row = thread / across; row < rows && col < cols; row += WARPGROUP_THREADS / across)
-            copy_chunk(byte_address(row, col * sizeof(Bits)), first + row * stride + col,
-                       size_bytes);
-        copy_wait();
     }
 
     template <typename Bits>

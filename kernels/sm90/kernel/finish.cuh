@@ -40,6 +40,38 @@ struct fragment {
     }
 };
 
+/* Where row `top` of the consumer's panel starts in an m×n operand. */
+SM90_FUNCTION const void *panel_row(const task_view &view, int size_bytes, const tile &tile,
+                                    int consumer, int top)
+{
+    return static_cast<const char *>(view.data) +
+           size_bytes * (tile.group * view.group_stride + (tile.row + top) * view.row_stride +
+                         (tile.col + consumer * SM90_PANEL) * view.col_stride);
+}
+
+/* Whether the loop over k calls start_c, which hides the trip of C's first piece. */
+template <typename Input> SM90_FUNCTION bool starts_c_early(const work &work, int consumer)
+{
+    const task &task = work.entry.task;
+    if (!holds_rows<Input> || uniform(!task.c.data))
+        return false;
+    return uniform(
+        !task.carry.data && !work.tile.blank &&
+        dock_for<Input>::lies_in_chunks(panel_row(task.c, d_bytes(task), work.tile, consumer, 0),
+                                        task.c, d_bytes(task)));
+}
+
+template <typename Dock>
+SM90_FUNCTION void start_c(const work &work, int consumer, const Dock &dock)
+{
+    const task &task = work.entry.task;
+    const int size_bytes = d_bytes(task);
+    dock.claim();
+    dock.fetch_chunks(panel_row(task.c, size_bytes, work.tile, consumer, 0), task.c.row_stride,
+                      min(work.tile.rows, size_bytes == 2 ? Dock::rows_for(2) : Dock::rows_for(4)),
+                      min(work.tile.cols - consumer * SM90_PANEL, SM90_PANEL), size_bytes);
+}
+
 /* A holder for epilogue::finish. */
 template <typename Input> struct fragment_holder {
     using sum = typename Input::sum;
@@ -50,6 +82,7 @@ template <typename Input> struct fragment_holder {
     const fragment &at;
     const int consumer;
     const int urgent_rows; /* Any gelu or silu of the later ones is left to the caller. */
+    const bool has_started_c;
     const Dock &dock;
     thread_sums &sums;
 
@@ -160,10 +193,11 @@ template <typename Input> struct fragment_holder {
         };
 #pragma unroll 1
         for (int top = 0; top < rows; top += piece_rows) {
-            const Bits *first =
-                static_cast<const Bits *>(view.data) + tile.group * view.group_stride +
-                (tile.row + top) * view.row_stride + (tile.col + left) * view.col_stride;
-            dock.fetch(first, view, min(rows - top, piece_rows), min(tile.cols - left, SM90_PANEL));
+            if (top > 0 || !has_started_c)
+                dock.start_fetch(
+                    static_cast<const Bits *>(panel_row(view, sizeof(Bits), tile, consumer, top)),
+                    view, min(rows - top, piece_rows), min(tile.cols - left, SM90_PANEL));
+            dock.end_fetch();
             with_constant<THREAD_SUMS / length>(top / piece_rows, [&](int piece) {
                 uint32_t *own = sums + piece * length;
                 if constexpr (sizeof(Bits) == 4) {

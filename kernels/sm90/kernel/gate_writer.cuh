@@ -20,23 +20,11 @@ class gate_writer
 
     template <typename Input> SM90_FUNCTION void write(const work &work, thread_sums &sums)
     {
-        const int rows = uniform(work.tile.rows);
-        const annex_gate &gate = annex_of(grid, work).gate;
-        if (uniform(!work.tile.blank))
-            add_bias(consumer ? gate.bias : work.entry.task.bias, work, sums);
-#pragma unroll 1
-        for (int turn = 0; 2 * turn * SM90_GATED_ROWS < rows; turn++) {
-            const int piece = 2 * turn + consumer;
-            trade(sums, piece ^ 1);
-            if (piece * SM90_GATED_ROWS >= rows)
-                break;
-            float values[PIECE], up[PIECE];
-            read(consumer == 1, sums, piece, values);
-            epilogue::open_gate(uniform(int(work.entry.task.activation)), gate.limit, values);
-            read(consumer == 0, sums, piece, up);
-            epilogue::pass_gate(gate.limit, gate.offset, up, values);
-            store<typename Input::pair>(work, piece * SM90_GATED_ROWS, values);
-        }
+        /* A few tokens run this code once and fetch it from memory, so they have a short one. */
+        if (uniform(work.tile.rows <= TILE_ROW_STEP))
+            write_pieces<typename Input::pair, TILE_ROW_STEP / 2, 2>(work, sums);
+        else
+            write_pieces<typename Input::pair, PIECE, THREAD_SUMS / PIECE>(work, sums);
     }
 
     /* Shared memory must outlive the last store. */
@@ -47,7 +35,7 @@ class gate_writer
     }
 
   private:
-    static constexpr int PIECE = SM90_GATED_ROWS / 2, PIECES = THREAD_SUMS / PIECE;
+    static constexpr int PIECE = SM90_GATED_ROWS / 2;
     static constexpr int DOCK_BYTES = SM90_DOCK_BYTES(2), TRADE_BARRIER = 3;
     static_assert(PIECE * sizeof(float) * WARPGROUP_THREADS == DOCK_BYTES);
     using Dock = basic_dock<DOCK_BYTES / 2>; /* The result has 16 bits. */
@@ -62,6 +50,30 @@ class gate_writer
         return Dock(shared, consumer, (side + 1) * DOCK_BYTES);
     }
 
+    /* A thread has `Count` sums of each piece, of which there are at most `Pieces`. */
+    template <typename Pair, int Count, int Pieces>
+    SM90_FUNCTION void write_pieces(const work &work, thread_sums &sums)
+    {
+        const int rows = uniform(work.tile.rows);
+        const annex_gate &gate = annex_of(grid, work).gate;
+        if (uniform(!work.tile.blank))
+            add_bias<Count * Pieces>(consumer ? gate.bias : work.entry.task.bias, work, sums);
+#pragma unroll 1
+        for (int turn = 0; 2 * turn * SM90_GATED_ROWS < rows; turn++) {
+            const int piece = 2 * turn + consumer;
+            trade<Count, Pieces>(sums, piece ^ 1);
+            if (piece * SM90_GATED_ROWS >= rows)
+                break;
+            float values[Count], up[Count];
+            read<Pieces>(consumer == 1, sums, piece, values);
+            epilogue::open_gate(uniform(int(work.entry.task.activation)), gate.limit, values);
+            read<Pieces>(consumer == 0, sums, piece, up);
+            epilogue::pass_gate(gate.limit, gate.offset, up, values);
+            store<Pair>(work, piece * SM90_GATED_ROWS, values);
+        }
+    }
+
+    template <int Count>
     static SM90_FUNCTION void add_bias(const task_view &view, const work &work, thread_sums &sums)
     {
         if (uniform(!view.data))
@@ -69,7 +81,7 @@ class gate_writer
         float bias[2];
         epilogue::load<epilogue::BY_COL>(view, work.entry.task.bias_type,
                                          fragment(work.tile, 0).columns(work.tile.group), bias);
-        for_each<THREAD_SUMS>([&](int i) {
+        for_each<Count>([&](int i) {
             sums[i] = __float_as_uint(epilogue::add(__uint_as_float(sums[i]), bias[i / 2 % 2]));
         });
     }
@@ -80,37 +92,38 @@ class gate_writer
         return dock().start + (i * WARPGROUP_THREADS + threadIdx.x % WARPGROUP_THREADS) * 4;
     }
 
-    SM90_FUNCTION void trade(const thread_sums &sums, int given)
+    template <int Count, int Pieces> SM90_FUNCTION void trade(const thread_sums &sums, int given)
     {
         dock().claim();
-        with_constant<PIECES>(given, [&](int fixed) {
-            for_each<PIECE>([&](int i) { store_shared(place(i), sums[fixed * PIECE + i]); });
+        with_constant<Pieces>(given, [&](int fixed) {
+            for_each<Count>([&](int i) { store_shared(place(i), sums[fixed * Count + i]); });
         });
         consumers_sync(TRADE_BARRIER); /* Each waits until the other has filled its dock. */
         side ^= 1;
     }
 
+    template <int Pieces, int Count>
     SM90_FUNCTION void read(bool is_own, const thread_sums &sums, int piece,
-                            float (&to)[PIECE]) const
+                            float (&to)[Count]) const
     {
         if (is_own)
-            with_constant<PIECES>(piece, [&](int fixed) {
-                for_each<PIECE>([&](int i) { to[i] = __uint_as_float(sums[fixed * PIECE + i]); });
+            with_constant<Pieces>(piece, [&](int fixed) {
+                for_each<Count>([&](int i) { to[i] = __uint_as_float(sums[fixed * Count + i]); });
             });
         else
-            for_each<PIECE>([&](int i) { to[i] = __uint_as_float(load_shared(place(i))); });
+            for_each<Count>([&](int i) { to[i] = __uint_as_float(load_shared(place(i))); });
     }
 
-    template <typename Pair>
-    SM90_FUNCTION void store(const work &work, int top, const float (&values)[PIECE]) const
+    template <typename Pair, int Count>
+    SM90_FUNCTION void store(const work &work, int top, const float (&values)[Count]) const
     {
         const tile &tile = work.tile;
         const int count = min(tile.rows - top, SM90_GATED_ROWS);
-        uint32_t pairs[PIECE / 2];
-        for_each<PIECE / 2>(
+        uint32_t pairs[Count / 2];
+        for_each<Count / 2>(
             [&](int i) { pairs[i] = Pair::round(values[2 * i], values[2 * i + 1]); });
         dock().claim();
-        dock().put_pairs(pairs);
+        dock().template put_pairs<Count / 2>(pairs);
         dock().publish();
         if (Dock::leads())
             tma_store(map_of(grid, work, SM90_MAP_D),

@@ -1,5 +1,8 @@
 /* Loads rows of A that a list names, which TMA cannot do. Two warps take turns with 32 rows: A's
- * producer, and the fourth warp, which does nothing else. Eight lanes copy one line. */
+ * producer, and the fourth warp, which does nothing else. Eight lanes copy one line.
+ *
+ * The barrier alone orders the copies before wgmma's reads, as it does in CUTLASS's kernels that
+ * load this way. A proxy fence in the consumers' loop would wait for their loads of scales. */
 #ifndef KERNELS_SM90_KERNEL_GATHERER_CUH
 #define KERNELS_SM90_KERNEL_GATHERER_CUH
 

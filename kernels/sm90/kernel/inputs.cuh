@@ -12,6 +12,7 @@ namespace sm90
 struct plain_input {
     using sum = float;
     static constexpr int forms = 1, consumers = 2;
+    static constexpr int loader_registers = 40, consumer_registers = 232;
     static constexpr int instruction_rows = SM90_MAX_ROWS;
     static constexpr bool transposable = false;
     static constexpr bool promoted = false; /* Each stage is summed apart, then added in f32. */
@@ -48,6 +49,7 @@ struct f16_input : half_input {
  * instruction to fit in those, so a tall tile takes two. They have no registers for a sieve. */
 template <typename Input> struct wide : Input {
     static constexpr int consumers = 3, instruction_rows = SM90_MAX_ROWS / 2;
+    static constexpr int loader_registers = 32, consumer_registers = 160;
 };
 
 /* The instruction keeps only about 14 bits of an fp8 sum. */
@@ -65,6 +67,7 @@ struct fp8_input : plain_input {
 
 struct scaled_fp8_input : fp8_input {
     static constexpr bool trimmed = false, scaled = true;
+    static constexpr int loader_registers = 56, consumer_registers = 224;
 };
 
 struct coded_input : plain_input {
@@ -106,11 +109,17 @@ struct tf32_input : plain_input {
 
 template <typename Input, int Form> struct input_form {
     static constexpr int most_rows = Input::instruction_rows;
-    static constexpr bool scaled = Input::scaled, gathered = Input::gated;
+    static constexpr bool scaled = Input::scaled;
     static constexpr bool a_transposed = Input::transposable && !Input::gated && (Form & 1);
     static constexpr bool b_transposed = Input::transposable && (Form & (Input::gated ? 1 : 2));
     static constexpr wgmma_types types = Input::types[Input::transposable ? 0 : Form];
 };
+
+/* Whether its loop pauses for work on the tiles' ends. No promoted or coded loop, and no wide
+ * block, has registers to spare for held rows. A gated tile has few to hold. */
+template <typename Input>
+constexpr bool holds_rows =
+    !Input::promoted && !Input::coded && !Input::gated && Input::consumers == 2;
 
 /* The elements of k in one stage. */
 template <typename Input>

@@ -14,11 +14,6 @@
 namespace sm90
 {
 
-/* No promoted or coded loop, and no wide block, has registers to spare for held rows. A gated tile
- * has few to hold. */
-template <typename Input>
-constexpr bool holds_rows =
-    !Input::promoted && !Input::coded && !Input::gated && Input::consumers == 2;
 template <typename Input>
 using writer_for =
     std::conditional_t<Input::gated, gate_writer, panel_writer<dock_for<Input>, holds_rows<Input>>>;
@@ -29,18 +24,25 @@ SM90_FUNCTION void sum_panel(const work &work, int consumer, int count, ring_rea
 {
     const int loop = uniform(loop_of<Input>(work));
     if constexpr (holds_rows<Input>) {
-        /* The consumers pause for their held rows at different stages, so one keeps the cores busy.
-         * An activation takes as long as a ring of stages, and the consumer must then catch up. */
-        const int pause = 2 + consumer * (writer.holds_sums() ? 6 : 1);
+        /* The consumers pause at different stages, so one keeps the cores busy. They pause every
+         * other stage while they hold rows, and once near the end to send for C. */
+        bool wants_c = starts_c_early<Input>(work, consumer);
         int first = 0;
 #pragma unroll 1
         do {
-            const int end = writer.holds_rows() ? min(count, pause) : count;
+            const int end = writer.holds_rows() ? min(count, max(first + 2, 2 + consumer))
+                            : wants_c           ? max(first, count - 4 + consumer)
+                                                : count;
             if (first < end)
                 sum_stages<Input>(loop, ring, sums, first, end);
-            writer.flush();
             first = end;
-        } while (first < count);
+            if (writer.holds_rows()) {
+                writer.work_off();
+            } else if (wants_c) {
+                start_c(work, consumer, writer.dock);
+                wants_c = false;
+            }
+        } while (first < count || writer.holds_rows() || wants_c);
     } else if (count > 0) {
         sum_stages<Input>(loop, ring, sums, 0, count);
     }
@@ -88,7 +90,8 @@ SM90_FUNCTION void consume(const sm90_grid &grid, shared_memory &shared, int con
         barrier_arrive(address_of(&shared.retired[slot.index]));
     }
     if constexpr (holds_rows<Input>)
-        writer.flush();
+        while (writer.holds_rows())
+            writer.work_off();
     writer.drain();
 }
 
@@ -114,9 +117,9 @@ __global__ void __launch_bounds__((1 + Input::consumers) * WARPGROUP_THREADS, 1)
     }
 
     if (warp < 4) {
-        registers_shrink<Input::consumers == 2 ? 40 : 32>();
+        registers_shrink<Input::loader_registers>();
         if (warp == 0)
-            scheduler(grid, shared, Input::gated).run();
+            scheduler<Input>(grid, shared).run();
         else if (warp == 1)
             produce<Input, true>(grid, shared);
         else if (warp == 2)
@@ -128,7 +131,7 @@ __global__ void __launch_bounds__((1 + Input::consumers) * WARPGROUP_THREADS, 1)
         else if constexpr (Input::gated)
             gather<Input>(grid, shared);
     } else {
-        registers_grow<Input::consumers == 2 ? 232 : 160>();
+        registers_grow<Input::consumer_registers>();
         consume<Input>(grid, shared, warp / 4 - 1);
     }
 

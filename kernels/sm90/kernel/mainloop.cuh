@@ -52,8 +52,6 @@ class ring_reader
         const uint32_t a = a_place + start + top * SM90_LINE_BYTES / DESCRIPTOR_GRAIN_BYTES;
         constexpr int upper = Rows < Form::most_rows ? Rows : Form::most_rows;
         constexpr int lower_offset = upper * SM90_LINE_BYTES / DESCRIPTOR_GRAIN_BYTES;
-        if (Form::gathered)
-            tma_publish();
         wgmma_begin();
 #pragma unroll
         for (int step = 0; step < SM90_LINE_BYTES / 32; step++) {
@@ -76,8 +74,6 @@ class ring_reader
         constexpr int line_steps = SM90_LINE_BYTES / 32;
         const uint32_t a = a_place + index * (uint32_t(grid.stage_bytes) / DESCRIPTOR_GRAIN_BYTES);
         const uint32_t second = uint32_t(second_line_offset(grid)) / DESCRIPTOR_GRAIN_BYTES;
-        if (Form::gathered)
-            tma_publish();
         wgmma_begin();
 #pragma unroll
         for (int step = 0; step < 2 * line_steps; step++)
@@ -92,10 +88,10 @@ class ring_reader
         return shared.ring + index * grid.stage_bytes;
     }
 
-    /* Those of this thread's rows, two in every eight. */
-    SM90_FUNCTION const float2 *scales_at(int index) const
+    /* Those of this thread's rows, four in every sixteen. */
+    SM90_FUNCTION const float4 *scales_at(int index) const
     {
-        return reinterpret_cast<const float2 *>(stage_scales(grid, shared, index)) +
+        return reinterpret_cast<const float4 *>(stage_scales(grid, shared, index)) +
                lane_index() % 4;
     }
 
@@ -134,19 +130,21 @@ SM90_FUNCTION void promote(const ring_reader &ring, thread_sums &sums, int index
                            After after)
 {
     uint32_t part[Rows / 2];
-    float2 scales[Rows / 8] = {};
+    alignas(float4) float scales[Rows / 16][4] = {};
     ring.multiply<Form, Rows>(part, index, Top, false);
     if constexpr (Form::scaled)
-        for_each<Rows / 8>([&](int i) { scales[i] = ring.scales_at(index)[Top / 2 + 4 * i]; });
+        for_each<Rows / 16>([&](int i) {
+            reinterpret_cast<float4 &>(scales[i]) = ring.scales_at(index)[Top / 4 + 4 * i];
+        });
     during();
     wgmma_wait<0>();
     wgmma_settle<Rows / 2>(part);
     after();
     for_each<Rows / 2>([&](int i) {
         const float sum = __uint_as_float(sums[Top / 2 + i]), own = __uint_as_float(part[i]);
-        sums[Top / 2 + i] = __float_as_uint(
-            Form::scaled ? __fmaf_rn(own, i % 2 ? scales[i / 4].y : scales[i / 4].x, sum)
-                         : __fadd_rn(sum, own));
+        sums[Top / 2 + i] =
+            __float_as_uint(Form::scaled ? __fmaf_rn(own, scales[i / 8][i / 4 % 2 * 2 + i % 2], sum)
+                                         : __fadd_rn(sum, own));
     });
 }
 

@@ -44,7 +44,7 @@ SM90_FUNCTION void write_direct(const work &work, const fragment &at, uint32_t p
 }
 
 /* Stores a consumer's panel by TMA, a piece at a time. With `Holds`, the last piece stays in
- * registers until `flush`, so the next tile's loop hides the wait for the one before. That piece
+ * registers until `work_off`, so the next tile's loop hides the wait for the one before. That piece
  * may also leave its activation until then, when the other consumer keeps the tensor cores busy. */
 template <typename Dock, bool Holds> class panel_writer
 {
@@ -69,11 +69,6 @@ template <typename Dock, bool Holds> class panel_writer
         const bool may_wait = Holds && task.activation > ACTIVATION_RELU && !work.tile.blank &&
                               work.entry.store_rows == Dock::rows_for(2);
         return uniform(may_wait ? min(work.tile.rows, Dock::rows_for(2)) : work.tile.rows);
-    }
-
-    SM90_FUNCTION bool holds_sums() const
-    {
-        return Holds && activation != ACTIVATION_NONE;
     }
 
     /* After `write`, for a tile that has more than its urgent rows. */
@@ -106,13 +101,20 @@ template <typename Dock, bool Holds> class panel_writer
         for_each<2 * PIECE>([&](int i) { held[i] = 0; });
     }
 
-    SM90_FUNCTION void flush()
+    /* While it holds rows. It stores them, or if they await their activation, does a turn of that.
+     */
+    SM90_FUNCTION void work_off()
     {
-        if (holds_sums())
-            store_by([&] { put_activated(); });
-        else if (holds_rows())
-            store(held);
+        if (activation == ACTIVATION_NONE)
+            return store(held);
+        if (turn == 0)
+            dock.claim();
+        put_activated();
+        if (++turn * TURN_ROWS < rows)
+            return;
+        send();
         activation = ACTIVATION_NONE;
+        turn = 0;
     }
 
     /* Shared memory must outlive the last store. */
@@ -123,51 +125,47 @@ template <typename Dock, bool Holds> class panel_writer
     }
 
   private:
-    static constexpr int PIECE = Dock::WORDS;
+    static constexpr int PIECE = Dock::WORDS, TURN_ROWS = 32;
     const uint8_t *const table;
     const int consumer;
     int map_offset = 0, group = 0, col = 0, row = 0, rows = 0;
     bool paired = false;              /* The elements have 16 bits. */
     int activation = ACTIVATION_NONE; /* Unless `held` has sums, and not the piece's words. */
+    int turn = 0;
     bool is_bf16 = false;
     uint32_t held[2 * PIECE];
 
     SM90_FUNCTION void put_activated() const
     {
-        constexpr int length = TILE_ROW_STEP, turn_rows = 2 * length;
-#pragma unroll 1
-        for (int turn = 0; turn * turn_rows < rows; turn++) {
-            float v[length];
-            uint32_t pairs[length / 2];
-            with_constant<2 * PIECE / length>(turn, [&](int fixed) {
-                for_each<length>([&](int i) { v[i] = __uint_as_float(held[fixed * length + i]); });
-            });
-            epilogue::activate(activation, v);
-            for_each<length / 2>([&](int i) {
-                pairs[i] = is_bf16 ? bf16_pair::round(v[2 * i], v[2 * i + 1])
-                                   : f16_pair::round(v[2 * i], v[2 * i + 1]);
-            });
-            dock.template put_pairs<length / 2>(pairs, turn * turn_rows);
-        }
+        constexpr int length = TURN_ROWS / 2;
+        float v[length];
+        uint32_t pairs[length / 2];
+        with_constant<2 * PIECE / length>(turn, [&](int fixed) {
+            for_each<length>([&](int i) { v[i] = __uint_as_float(held[fixed * length + i]); });
+        });
+        epilogue::activate(activation, v);
+        for_each<length / 2>([&](int i) {
+            pairs[i] = is_bf16 ? bf16_pair::round(v[2 * i], v[2 * i + 1])
+                               : f16_pair::round(v[2 * i], v[2 * i + 1]);
+        });
+        dock.template put_pairs<length / 2>(pairs, turn * TURN_ROWS);
     }
 
     SM90_FUNCTION void store(const uint32_t *words)
     {
-        store_by([&] {
-            if (paired)
-                dock.put_pairs(words);
-            else
-                dock.visit_sums([&](int i, uint32_t address) { store_shared(address, words[i]); });
-        });
+        dock.claim();
+        if (paired)
+            dock.put_pairs(words);
+        else
+            dock.visit_sums([&](int i, uint32_t address) { store_shared(address, words[i]); });
+        send();
     }
 
-    /* `put` fills the dock with the next piece. */
-    template <typename Put> SM90_FUNCTION void store_by(Put put)
+    /* The dock has the next piece. */
+    SM90_FUNCTION void send()
     {
         const int box_rows = paired ? Dock::rows_for(2) : Dock::rows_for(4),
                   count = min(rows, box_rows);
-        dock.claim();
-        put();
         dock.publish();
         if (Dock::leads()) {
             int4 at = {col, box_rows - count, row + count, group};
@@ -190,7 +188,9 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
     bool waits = false;
     if (__builtin_expect(uniform(!work.entry.plain), false)) {
         const int urgent_rows = writer.urgent_rows(work);
-        fragment_holder<Input> holder = {work.tile, at, consumer, urgent_rows, writer.dock, sums};
+        fragment_holder<Input> holder = {
+            work.tile,   at,  consumer, urgent_rows, starts_c_early<Input>(work, consumer),
+            writer.dock, sums};
         waits = uniform(urgent_rows < work.tile.rows);
         epilogue::finish(work.entry.task, work.tile, holder);
         writer.forget();

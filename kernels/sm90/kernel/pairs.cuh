@@ -10,6 +10,7 @@ namespace sm90
 /* BASE is the number whose last place is worth 1, so that its low bits hold a small integer. */
 struct bf16_pair {
     using type = __nv_bfloat162;
+    static constexpr element ELEMENT = ELEMENT_BF16;
     static constexpr uint32_t BASE = 0x43004300, MANTISSA_BITS = 7;
     static constexpr uint32_t E2M1_BIAS = 0x7e807e80; /* 2^126 */
 
@@ -26,6 +27,7 @@ struct bf16_pair {
 
 struct f16_pair {
     using type = __half2;
+    static constexpr element ELEMENT = ELEMENT_F16;
     static constexpr uint32_t BASE = 0x64006400, MANTISSA_BITS = 10;
     static constexpr uint32_t E2M1_BIAS = 0x74007400; /* 2^14 */
 

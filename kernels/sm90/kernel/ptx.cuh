@@ -29,6 +29,13 @@ SM90_FUNCTION unsigned fresh_thread_index()
     return index;
 }
 
+/* The same address. The compiler then keeps it in two registers, and not each term of its sum. */
+SM90_FUNCTION const char *whole(const char *address)
+{
+    asm volatile("" : "+l"(address));
+    return address;
+}
+
 /* Tells the compiler that the whole warp has this value, so that it may use uniform registers. A
  * shuffle would not convince it, and one doubtful branch costs every wgmma four more moves. */
 SM90_FUNCTION int uniform(int value)

@@ -6,16 +6,16 @@
 #define KERNELS_SM90_KERNEL_SCHEDULER_CUH
 
 #include "kernels/common/kernel/start.cuh"
-#include "kernels/sm90/kernel/shared.cuh"
+#include "kernels/sm90/kernel/scale_feed.cuh"
 
 namespace sm90
 {
 
-class scheduler
+template <typename Input> class scheduler
 {
   public:
-    SM90_FUNCTION scheduler(const sm90_grid &grid, shared_memory &shared, bool is_gated)
-        : grid(grid), shared(shared), table(table_of(grid)), is_gated(is_gated)
+    SM90_FUNCTION scheduler(const sm90_grid &grid, shared_memory &shared)
+        : grid(grid), shared(shared), table(table_of(grid))
     {
     }
 
@@ -47,7 +47,6 @@ class scheduler
     const sm90_grid &grid;
     shared_memory &shared;
     const uint8_t *const table;
-    const bool is_gated;
     cursor slot;
     int task_index = -1, exchange_parity = 0;
 
@@ -97,8 +96,9 @@ class scheduler
     template <typename Use> SM90_FUNCTION void visit_maps(const sm90_task &entry, Use use) const
     {
         const int index = lane_index();
-        if (index == SM90_MAP_D ? entry.store_rows > 0
-                                : index < (is_gated ? SM90_ANNEX : SM90_MAP_D) && entry.task.k > 0)
+        if (index == SM90_MAP_D
+                ? entry.store_rows > 0
+                : index < (Input::gated ? SM90_ANNEX : SM90_MAP_D) && entry.task.k > 0)
             use(table + entry.maps_offset + index * SM90_MAP_BYTES);
     }
 
@@ -169,9 +169,17 @@ class scheduler
     static SM90_FUNCTION void prefetch_addends(const work &next)
     {
         const task &task = next.entry.task;
-        const bool half = task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16;
-        prefetch_tile(task.c, half ? 2 : 4, next.tile);
+        prefetch_tile(task.c, d_bytes(task), next.tile);
         prefetch_tile(task.carry, 4, next.tile);
+    }
+
+    SM90_FUNCTION void prefetch_codings(const work &next) const
+    {
+        const annex &annex = annex_of(grid, next);
+#pragma unroll 1
+        for (int is_gate = 0; is_gate <= int(Input::gated); is_gate++)
+            prefetch_scales(is_gate ? annex.gate.coding : annex.coding, next.entry.codes[is_gate],
+                            next.tile);
     }
 
     /* False for a tile that ragged sizes left unused. */
@@ -194,6 +202,8 @@ class scheduler
             visit_maps(next.entry, map_prefetch);
         if (used && !next.entry.plain)
             prefetch_addends(next);
+        if (Input::coded && used && next.tile.depth > 0)
+            prefetch_codings(next);
         __syncwarp();
         return used;
     }

@@ -159,6 +159,12 @@ SM90_FUNCTION const annex &annex_of(const sm90_grid &grid, const work &work)
     return *reinterpret_cast<const annex *>(map_of(grid, work, SM90_ANNEX));
 }
 
+/* Of an element of C or D. */
+SM90_FUNCTION int d_bytes(const task &task)
+{
+    return task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16 ? 2 : 4;
+}
+
 SM90_FUNCTION const work &work_wait(const shared_memory &shared, cursor slot)
 {
     barrier_wait(address_of(&shared.queued[slot.index]), slot.parity);

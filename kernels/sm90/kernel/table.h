@@ -30,8 +30,9 @@ enum {
  * it ends with a scale for each row. Either way the tallest tile leaves three stages or more. */
 enum {
     SM90_CODED_DEPTH = 128,
-    SM90_SHORT_SPAN = 32, /* The least of k that shares a scale, but for e2m1. */
+    SM90_SPAN = 32, /* The least of k that shares a scale, but for NVFP4. */
     SM90_CODED_ROWS = 192,
+    SM90_CODED_ROW_STEP = 32,
     SM90_SCALED_ROWS = 224,
     SM90_SCALES_BYTES = 1024,
     SM90_GATED_ROWS = 64 /* Of a box of a gated D. */
@@ -49,7 +50,8 @@ enum sm90_map {
 /* Codes, and how they lie. Those of a byte each come last. */
 enum sm90_decoder {
     SM90_UINT4,
-    SM90_E2M1,
+    SM90_MXFP4,
+    SM90_NVFP4,
     SM90_GPTQ,
     SM90_AWQ,
     SM90_E4M3,
@@ -64,7 +66,6 @@ enum sm90_decoder {
 struct sm90_codes {
     uint8_t decoder;
     uint8_t group_shift; /* From a column of the weight to its group. */
-    bool is_fine;        /* The groups are shorter than the decoder's long span. */
     bool is_narrow;      /* Codes are scaled in A's type, and not in f32. */
 };
 

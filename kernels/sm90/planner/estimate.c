@@ -14,8 +14,9 @@ static const float TALL_WIDE_PANEL_ROW_NS = 1.48F;                  /* In two in
 static const float SHORT_PANEL_NS = 76, SHORT_PANEL_ROW_NS = 0.21F; /* Reading shared memory. */
 static const float LINE_NS = 0.74F;                                 /* To ask for, or to receive. */
 
-/* What a consumer adds to a stage by decoding. It is counted from the instructions, not fitted. */
-static const float DECODE_NS = 180;
+/* What a consumer adds to a stage and to a tile by decoding. These are from a profile, not fitted.
+ */
+static const float DECODE_NS = 250, DECODE_START_NS = 2500;
 
 /* Blocks in no cluster load more slowly once over half the multiprocessors have one. */
 static const float CROWDED_LINE_NS = 1.24F;
@@ -71,7 +72,7 @@ static float tile_ns(const struct sm90_cluster *cluster, float rows, float stage
     return stages * combined(larger(is_coded ? DECODE_NS + row_ns * rows : LEAST_STAGE_NS,
                                     panels * panel_ns),
                              load_ns) +
-           OUTPUT_NS + OUTPUT_PANEL_ROW_NS * panels * rows;
+           OUTPUT_NS + OUTPUT_PANEL_ROW_NS * panels * rows + (is_coded ? DECODE_START_NS : 0);
 }
 
 /* Ragged groups are taken to be of one size. */
@@ -92,10 +93,11 @@ static void add_task(struct totals *totals, struct sm90_tiling tiling, const str
     const float a_factor = line_factor(&task->a, task->a_type);
     const bool is_coded = arithmetic_is_coded(task->arithmetic);
     const float b_factor = is_coded ? 0.5F : line_factor(&task->b, task->b_type);
+    const int32_t row_step = is_coded ? SM90_CODED_ROW_STEP : TILE_ROW_STEP;
     const int64_t tiles = (int64_t)groups * strips * across;
     const bool crowded = cluster->across + cluster->down == 0 && tiles > uncrowded_tiles;
-    const float ns =
-        tile_ns(cluster, (float)block_rows, stages, a_factor, b_factor, crowded, is_coded);
+    const float ns = tile_ns(cluster, (float)(tile_cover(block_rows, row_step) * row_step), stages,
+                             a_factor, b_factor, crowded, is_coded);
     const float m = (float)rows, n = (float)task->n, all_stages = (float)groups * stages;
     const float outputs = task->ragged == RAGGED_NONE ? 1 : (float)groups; /* Splits stay in L2. */
 

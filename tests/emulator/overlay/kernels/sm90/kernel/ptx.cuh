@@ -26,6 +26,7 @@ inline bool uniform(bool value) { return __any_sync(~0U, value); }
 inline uint32_t address_of(const void *shared) { return emulator::shared_address(shared); }
 inline int lane_index() { return emulator::lane(); }
 inline unsigned fresh_thread_index() { return threadIdx.x; }
+inline const char *whole(const char *address) { return address; }
 inline bool elect_lane() { return __syncwarp(), lane_index() == 0; }
 inline uint32_t mask_or(uint32_t bits, uint32_t mask, uint32_t rest) { return (bits & mask) | rest; }
 template <int> void registers_shrink() {}
