@@ -120,11 +120,12 @@ def test_many_rounds_and_long_products_give_the_whole_result(gpu, tokens, slots,
     assert_equal(gpu.mlp(twice, up[0], down[0]), wide(twice) @ up[0] @ down[0])
 
 
-@pytest.mark.parametrize(("token", "bad"), [(0, -2), (3, 5), (40000, 2**40)])
-def test_a_bad_choice_is_named_and_fails_only_its_own_request(gpu, token, bad):
-    x, up, down = integers(40001, 2), gpu.put(integers(4, 2, 3)), gpu.put(integers(4, 3, 2))
-    good, weights = np.ones((40001, 2), np.int64), np.ones((40001, 2), np.float32)
-    choices, out = good.copy(), gpu.empty((40001, 2))
+@pytest.mark.parametrize(("token", "bad"), [(0, -2), (3, 5), (20000, 2**40)])
+@pytest.mark.parametrize("tokens", [20001, 40001])
+def test_a_bad_choice_is_named_and_fails_only_its_own_request(gpu, tokens, token, bad):
+    x, up, down = integers(tokens, 2), gpu.put(integers(4, 2, 3)), gpu.put(integers(4, 3, 2))
+    good, weights = np.ones((tokens, 2), np.int64), np.ones((tokens, 2), np.float32)
+    choices, out = good.copy(), gpu.empty((tokens, 2))
     choices[token:, 1], out[...] = bad, 7
     failing = gpu.moe_async(x, choices, weights, up, down, out=out)
     passing = gpu.moe_async(x, good, weights, up, down)

@@ -11,7 +11,7 @@ static const struct {
     uint32_t most_operations;
 } builtins[PLAN_KIND_COUNT] = {
     [PLAN_PRODUCT] = {product_draft, 2}, [PLAN_MLP] = {layer_draft, 4},
-    [PLAN_MOE] = {layer_draft, 8},       [PLAN_TAKE] = {take_draft, 2},
+    [PLAN_MOE] = {layer_draft, 9},       [PLAN_TAKE] = {take_draft, 2},
     [PLAN_TOPK] = {topk_draft, 1},       [PLAN_COPY] = {copy_draft, 0},
     [PLAN_FILL] = {fill_draft, 0},
 };

@@ -55,7 +55,8 @@ static bool find_cargo(const struct plan *plan, uint32_t slot, struct cargo *car
 void kin_prepare(struct plan *plan, int64_t rows)
 {
     uint32_t moved_count = 0;
-    if (!plan->device->stacks || rows > KIN_MOST_ROWS || plan->outline->terms.has_block_scales)
+    if (!plan->device->stacks || rows > KIN_MOST_ROWS || plan_round_count(plan) > 1 ||
+        plan->outline->terms.has_block_scales)
         return;
     for (uint32_t i = 0; i < plan->coded_count; i++)
         if (plan->coded[i].coding.planes[PLANE_G_IDX].data)

@@ -41,6 +41,12 @@ struct drafting {
     struct product gated; /* If so. */
 };
 
+static bool is_used(struct drafting *drafting, enum operand operand)
+{
+    return layer_has(&drafting->layer, operand) &&
+           !matrix_is_empty(layer_matrix(&drafting->layer, operand));
+}
+
 /* Of the scratch that one row of the products takes. */
 static int64_t row_bytes(struct drafting *drafting)
 {
@@ -75,11 +81,31 @@ static void choose_rounds(struct drafting *drafting)
     for (enum operand operand = OPERAND_UP; operand <= OPERAND_Y; operand++)
         if (operand_traits[operand].rows == AXIS_M)
             drafting->given[operand] = placed_in_rounds(drafting->plan, drafting->given[operand]);
+}
 
-    /* The tokens are the last to go up, so a round can start as soon as its own are there. */
-    for (enum operand operand = OPERAND_TOKENS; operand <= OPERAND_Y; operand++)
-        if (drafting->given[operand].move)
-            drafting->given[operand].move->banded = drafting->plan->round_rows < tokens;
+/* The tokens are the last to go up, so a round can start as soon as its own are there. A bad choice
+ * must leave y as it was, so rounds leave early only if one pass can check all the choices first.
+ */
+static void band_moves(struct drafting *drafting)
+{
+    struct plan *plan = drafting->plan;
+    const struct layer *layer = &drafting->layer;
+    struct move *x = drafting->given[OPERAND_TOKENS].move, *y = drafting->given[OPERAND_Y].move;
+    if (plan_round_count(plan) == 1)
+        return;
+    if (x)
+        x->banded = true;
+    if (!y || (layer->has_experts && plan->total_rows * layer->slots > ROUTE_MOST_INDICES))
+        return;
+    y->banded = true;
+    if (!is_used(drafting, OPERAND_CHOICES))
+        return;
+    struct placed all = drafting->given[OPERAND_CHOICES];
+    all.matrix.rows = plan->total_rows;
+    all.site.in_rounds = false;
+    operations_add_pass(plan,
+                        &(struct pass){.kind = PASS_ROUTE, .least = -1, .most = layer->experts},
+                        PASS_OPERANDS([PASS_INDICES] = &all));
 }
 
 static struct problem empty_problem(const struct drafting *drafting)
@@ -108,12 +134,6 @@ static const struct layout_rule *rule_for(const struct drafting *drafting, enum 
                    ? NULL
                    : &drafting->input_rule;
     return operand_traits[operand].is_factor ? &drafting->weight_rule : NULL;
-}
-
-static bool is_used(struct drafting *drafting, enum operand operand)
-{
-    return layer_has(&drafting->layer, operand) &&
-           !matrix_is_empty(layer_matrix(&drafting->layer, operand));
 }
 
 static void place_given(struct drafting *drafting)
@@ -310,6 +330,7 @@ enum status layer_draft(struct plan *plan, struct error *error)
     place_given(&drafting);
     drafting.fuses_gate = try_fusing_gate(&drafting);
     choose_rounds(&drafting);
+    band_moves(&drafting);
     if (drafting.layer.has_experts)
         add_moe(&drafting);
     else

@@ -177,8 +177,9 @@ enum status progress_end(struct progress *progress, enum lane lane, const struct
     if (step->kind == STEP_COPY && step->is_last)
         return take_sizes(progress, error);
     const struct notes *notes = placement_notes(&progress->placement);
-    if (step->rows_done == INT64_MAX && (notes_report_index(plan, &notes->index_fault, error) ||
-                                         notes_report_group(&notes->coding_fault, error)))
+    if (step->rows_done && (notes_report_index(plan, &notes->index_fault, error) ||
+                            notes_report_group(&notes->coding_fault, error) ||
+                            notes_report_size(plan, &notes->fault, error)))
         return error->status;
-    return step->rows_done ? notes_report_size(plan, &notes->fault, error) : STATUS_OK;
+    return STATUS_OK;
 }

@@ -263,7 +263,7 @@ START_TEST(many_tokens_are_copied_while_others_are_computed)
     };
     choose_model(0);
     rig.fake.device.bus_bytes_per_ns = 1;
-    const struct user few = make_user("model", FEW), many = make_user("model", 50001);
+    const struct user few = make_user("model", FEW), many = make_user("model", 21007);
     for (int64_t i = 0; i < many.tokens * WIDTH; i++)
         many.x[i] = few.x[i % (few.tokens * WIDTH)];
     for (int64_t i = 0; i < many.tokens * SLOTS; i++) {
