@@ -21,9 +21,15 @@ static uint64_t weigh_element_bytes(const struct pass *pass)
     return is_scattered ? size_bytes * CACHE_LINE_BYTES / element_size(pass->to.type) : size_bytes;
 }
 
+/* A pass counts what it reads and what it writes, where a copy counts them as one. */
+static uint64_t bytes_per_ns(const struct device *device)
+{
+    return 2 * device->copy_bytes_per_ns;
+}
+
 static uint64_t step_bytes(const struct device *device)
 {
-    return device->quantum_ns * 2 / 3 * device->copy_bytes_per_ns;
+    return device->quantum_ns * 2 / 3 * bytes_per_ns(device);
 }
 
 /* These two give the bytes that the step moves. */
@@ -81,7 +87,7 @@ void strips_cut(const struct device *device, const struct cursor *at, struct ste
     const uint64_t size_bytes = kind == PASS_ROUTE    ? weigh_route_bytes(&step->pass, device)
                                 : kind == PASS_SELECT ? cut_select(device, at, step)
                                                       : cut(device, at, step);
-    step->cost_ns = PASS_START_NS + size_bytes / device->copy_bytes_per_ns;
+    step->cost_ns = PASS_START_NS + size_bytes / bytes_per_ns(device);
 }
 
 void strips_peek(const struct placement *placement, const struct passage *passage,

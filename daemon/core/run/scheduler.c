@@ -9,7 +9,8 @@ enum {
     SHORT_DIVISOR = 6,    /* A short step. */
     OVERLAP_DIVISOR = 50, /* A launch that is worth overlapping. */
     BUSY_DIVISOR = 10,    /* With this in flight, the device is the limit and not the driver. */
-    LEAD_DIVISOR = 4,     /* How early a long launch is queued. */
+    LEAD_DIVISOR =
+        4, /* How early a long launch is queued; as much again for an estimate's error. */
 
     /* What a launch may always take: of copies, of products, and of products that get stacked. */
     COPY_DIVISOR = 15,
@@ -54,7 +55,9 @@ static bool is_due(const struct board *board, const struct entry *entry)
         short_count += is_short(board, manifest->entries);
         has_small |= manifest->cost_ns < quantum_ns / 2;
     }
-    const bool runs_dry = dry_ns < board->host->now_ns + quantum_ns / LEAD_DIVISOR;
+    const uint64_t lead_ns =
+        (quantum_ns + MIN(dry_ns - state->start_ns, quantum_ns)) / LEAD_DIVISOR;
+    const bool runs_dry = dry_ns < board->host->now_ns + lead_ns;
     const bool is_busy = dry_ns - state->start_ns >= quantum_ns / BUSY_DIVISOR;
     if (!is_short(board, entry))
         return runs_dry;
