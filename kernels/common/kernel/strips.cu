@@ -77,17 +77,26 @@ __device__ __forceinline__ void store_word(const matrix &to, const share &at,
         store_word_as<float>(to, at, v);
 }
 
-/* Its matrices count words, not elements. */
+/* Its matrices count words, not elements. A row has few, so a thread takes one of several rows. */
 template <typename Word> __global__ void gather(const pass pass)
 {
-    for_each_share(pass.to, [&](const share &at) {
-        const int64_t row = index_at(pass.indices, at.row, 0);
+    const int64_t col = int64_t(blockIdx.x) * THREADS + threadIdx.x;
+    grid_wait();
+    for (int64_t top = blockIdx.y * EACH; top < pass.to.rows && col < pass.to.cols;
+         top += gridDim.y * EACH) {
+        int64_t rows[EACH];
         Word words[EACH] = {};
-        if (row >= 0 && row < pass.from.rows)
-            at.for_each(
-                [&](int i, int64_t col) { words[i] = element_at<Word>(pass.from, row, col); });
-        at.for_each([&](int i, int64_t col) { element_at<Word>(pass.to, at.row, col) = words[i]; });
-    });
+        epilogue::for_each<EACH>(
+            [&](int i) { rows[i] = index_at(pass.indices, min(top + i, pass.to.rows - 1), 0); });
+        epilogue::for_each<EACH>([&](int i) {
+            if (rows[i] >= 0 && rows[i] < pass.from.rows)
+                words[i] = element_at<Word>(pass.from, rows[i], col);
+        });
+        epilogue::for_each<EACH>([&](int i) {
+            if (top + i < pass.to.rows)
+                element_at<Word>(pass.to, top + i, col) = words[i];
+        });
+    }
 }
 
 __global__ void apply_gate(const pass pass)
@@ -201,7 +210,8 @@ int strips_start(helper_stream on, const pass *given)
     const kernel chosen = pass.kind == PASS_GATHER ? choose_gather(pass)
                           : pass.kind == PASS_GATE ? apply_gate
                                                    : choose_combine(pass);
-    const dim3 blocks(unsigned((pass.to.cols + STRIP_COLS - 1) / STRIP_COLS),
-                      unsigned(std::min(pass.to.rows, MOST_BLOCKS_DOWN)));
+    const int64_t rows = pass.kind == PASS_GATHER ? EACH : 1, cols = STRIP_COLS / rows;
+    const dim3 blocks(unsigned((pass.to.cols + cols - 1) / cols),
+                      unsigned(std::min((pass.to.rows + rows - 1) / rows, MOST_BLOCKS_DOWN)));
     return kernel_start(chosen, {blocks, THREADS, 0, 1, on.early}, on.stream, pass);
 }
