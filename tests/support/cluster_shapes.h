@@ -1,5 +1,5 @@
-/* For each of sm90_shapes in turn, a product to which the planner gives it, provided that the
- * operands have the strides of the daemon's own copies. */
+/* For each of sm90_shapes but the slim one, a product to which the planner gives it, provided that
+ * the operands have the strides of the daemon's own copies. */
 #ifndef TESTS_SUPPORT_CLUSTER_SHAPES_H
 #define TESTS_SUPPORT_CLUSTER_SHAPES_H
 

@@ -233,7 +233,9 @@ __device__ __forceinline__ void finish(const task &task, const tile &tile, Holde
     }
     if (!real || blank)
         return;
-    if (Holder::same(tile.depth > 0)) {
+    /* One jump over all three, since each that lands in cold code waits for its instructions. */
+    if (Holder::same(tile.depth > 0 &&
+                     (task.alpha != 1 || task.scale_a.data || task.scale_b.data))) {
         sums.scale(Real(task.alpha));
         sums.template combine<BY_ROW, Real>(task.scale_a, ELEMENT_F32, times);
         sums.template combine<BY_COL, Real>(task.scale_b, ELEMENT_F32, times);

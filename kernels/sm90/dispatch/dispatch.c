@@ -38,7 +38,7 @@ static void tile_tasks(const struct gpu_model *gpu, struct grid *grid, int *shap
     const struct sm90_tiling tiling =
         *shape == SHAPE_OPEN
             ? sm90_choose(gpu, grid->tasks, grid->task_count)
-            : (struct sm90_tiling){*shape, sm90_most_rows(grid->tasks->arithmetic)};
+            : (struct sm90_tiling){*shape, sm90_most_rows(grid->tasks->arithmetic, *shape)};
     for (int32_t i = 0; i < grid->task_count; i++)
         sm90_tile(tiling, &grid->tasks[i]);
     *shape = tiling.shape;

@@ -102,31 +102,33 @@ SM90_FUNCTION void multiply_stage(const ring_reader &ring, int index, int height
         wgmma_settle<STAGE_PAIRS>(pairs);
         ring.multiply_decoded<input_form<Input, 0>, rows>(sums, index, pairs);
     };
-    if (height == 0)
+    if (Input::slim || height == 0)
         multiply(constant<0>());
     else
         with_constant<SM90_CODED_ROWS / SM90_CODED_ROW_STEP - 1, 1>(height, multiply);
 }
 
+/* A slim block has no registers to unpack ahead, and has other warps to fill the wait. */
 template <typename Input, typename Way>
 SM90_FUNCTION void sum_decoded(ring_reader &ring, scale_feed<typename Input::pair> &scales,
                                int2 place, int depth, int height, thread_sums &sums)
 {
     stage_pairs codes, pairs;
     scales.template start<Way>();
-    int next = unpack_stage<typename Way::decoder>(ring, place, codes);
+    const auto unpack = [&] { return unpack_stage<typename Way::decoder>(ring, place, codes); };
+    int next = Input::slim ? 0 : unpack();
 #pragma unroll 1
     do {
-        const int index = next;
+        const int index = Input::slim ? unpack() : next;
         scale_stage<Way>(codes, scales, pairs);
         if (__builtin_expect(depth < SM90_CODED_DEPTH, false))
             clear_past(depth, pairs);
         multiply_stage<Input>(ring, index, height, pairs, sums);
         depth -= SM90_CODED_DEPTH;
-        if (depth > 0)
-            next = unpack_stage<typename Way::decoder>(ring, place, codes);
+        if (!Input::slim && depth > 0)
+            next = unpack();
         wgmma_wait<0>();
-        wgmma_settle<SM90_CODED_ROWS / 2>(sums);
+        wgmma_settle<(Input::slim ? SM90_SLIM_ROWS : SM90_CODED_ROWS) / 2>(sums);
         ring.release(index);
     } while (depth > 0);
 }

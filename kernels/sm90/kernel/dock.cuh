@@ -11,16 +11,16 @@ namespace sm90
 
 /* A piece is `WORDS` registers from each thread: sums in their order, or pairs of 16-bit ones. Rows
  * of 32-bit elements take two boxes side by side. */
-template <int Bytes> class basic_dock
+template <int Bytes, int BufferBytes> class basic_dock
 {
   public:
     static constexpr int WORDS = Bytes / WARPGROUP_THREADS / 4;
-    static constexpr int BYTES = Bytes, HALF_BYTES = Bytes / 2;
+    static constexpr int BYTES = Bytes, HALF_BYTES = Bytes / 2, BUFFER_BYTES = BufferBytes;
     const uint32_t start;
 
     /* It starts `depth_bytes` before the end of the ring's buffer. */
     SM90_FUNCTION basic_dock(const shared_memory &shared, int consumer, int depth_bytes)
-        : start(address_of(shared.ring) + SM90_BUFFER_BYTES - depth_bytes), barrier(1 + consumer)
+        : start(address_of(shared.ring) + BufferBytes - depth_bytes), barrier(1 + consumer)
     {
     }
 
@@ -76,42 +76,16 @@ template <int Bytes> class basic_dock
         });
     }
 
-    static SM90_FUNCTION bool lies_in_chunks(const void *first, const task_view &view,
-                                             int size_bytes)
-    {
-        return view.col_stride == 1 &&
-               (uintptr_t(first) | view.row_stride * size_bytes) % CHUNK_BYTES == 0;
-    }
-
-    /* Claims it, and starts to fill it with `rows` by `cols` elements from `first` on. */
+    /* Claims it, and fills it with `rows` by `cols` elements that start at `first`. */
     template <typename Bits>
-    SM90_FUNCTION void start_fetch(const Bits *first, const task_view &view, int rows,
-                                   int cols) const
+    SM90_FUNCTION void fetch(const Bits *first, const task_view &view, int rows, int cols) const
     {
         claim();
-        if (uniform(lies_in_chunks(first, view, sizeof(Bits))))
-            fetch_chunks(first, view.row_stride, rows, cols, sizeof(Bits));
+        if (uniform(view.col_stride == 1 &&
+                    (uintptr_t(first) | view.row_stride * sizeof(Bits)) % CHUNK_BYTES == 0))
+            fetch_chunks(first, view.row_stride, rows, cols);
         else
             fetch_elements(first, view, rows, cols);
-    }
-
-    /* The same without the claim, where they lie in chunks. It does not wait for memory. */
-    SM90_FUNCTION void fetch_chunks(const void *first, int64_t stride, int rows, int cols,
-                                    int size_bytes) const
-    {
-        const int shift = size_bytes == 2 ? 3 : 4,
-                  thread = fresh_thread_index() % WARPGROUP_THREADS;
-        const int byte = (thread & ((1 << shift) - 1)) * CHUNK_BYTES;
-        const int length = min(cols * size_bytes - byte, CHUNK_BYTES);
-#pragma unroll 1
-        for (int row = thread >> shift; row < rows && length > 0; row += WARPGROUP_THREADS >> shift)
-            copy_chunk(byte_address(row, byte),
-                       static_cast<const char *>(first) + row * stride * size_bytes + byte, length);
-    }
-
-    SM90_FUNCTION void end_fetch() const
-    {
-        copy_wait();
         warpgroup_sync(barrier);
     }
 
@@ -130,6 +104,19 @@ template <int Bytes> class basic_dock
     {
         return start + byte / SM90_LINE_BYTES * HALF_BYTES + byte % CHUNK_BYTES +
                swizzled(row, byte % SM90_LINE_BYTES / CHUNK_BYTES);
+    }
+
+    template <typename Bits>
+    SM90_FUNCTION void fetch_chunks(const Bits *first, int64_t stride, int rows, int cols) const
+    {
+        constexpr int length = CHUNK_BYTES / sizeof(Bits), across = SM90_PANEL / length;
+        const int thread = fresh_thread_index() % WARPGROUP_THREADS, col = thread % across * length;
+        const int size_bytes = min(cols - col, length) * int(sizeof(Bits));
+#pragma unroll 1
+        for (int row = thread / across; row < rows && col < cols; row += WARPGROUP_THREADS / across)
+            copy_chunk(byte_address(row, col * sizeof(Bits)), first + row * stride + col,
+                       size_bytes);
+        copy_wait();
     }
 
     template <typename Bits>
@@ -153,7 +140,9 @@ template <int Bytes> class basic_dock
     }
 };
 
-template <typename Input> using dock_for = basic_dock<SM90_DOCK_BYTES(Input::consumers)>;
+template <typename Input>
+using dock_for =
+    basic_dock<SM90_DOCK_BYTES(Input::consumers, Input::slim), SM90_BUFFER_BYTES(Input::slim)>;
 
 } // namespace sm90
 

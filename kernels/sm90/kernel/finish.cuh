@@ -40,38 +40,6 @@ struct fragment {
     }
 };
 
-/* Where row `top` of the consumer's panel starts in an m×n operand. */
-SM90_FUNCTION const void *panel_row(const task_view &view, int size_bytes, const tile &tile,
-                                    int consumer, int top)
-{
-    return static_cast<const char *>(view.data) +
-           size_bytes * (tile.group * view.group_stride + (tile.row + top) * view.row_stride +
-                         (tile.col + consumer * SM90_PANEL) * view.col_stride);
-}
-
-/* Whether the loop over k calls start_c, which hides the trip of C's first piece. */
-template <typename Input> SM90_FUNCTION bool starts_c_early(const work &work, int consumer)
-{
-    const task &task = work.entry.task;
-    if (!holds_rows<Input> || uniform(!task.c.data))
-        return false;
-    return uniform(
-        !task.carry.data && !work.tile.blank &&
-        dock_for<Input>::lies_in_chunks(panel_row(task.c, d_bytes(task), work.tile, consumer, 0),
-                                        task.c, d_bytes(task)));
-}
-
-template <typename Dock>
-SM90_FUNCTION void start_c(const work &work, int consumer, const Dock &dock)
-{
-    const task &task = work.entry.task;
-    const int size_bytes = d_bytes(task);
-    dock.claim();
-    dock.fetch_chunks(panel_row(task.c, size_bytes, work.tile, consumer, 0), task.c.row_stride,
-                      min(work.tile.rows, size_bytes == 2 ? Dock::rows_for(2) : Dock::rows_for(4)),
-                      min(work.tile.cols - consumer * SM90_PANEL, SM90_PANEL), size_bytes);
-}
-
 /* A holder for epilogue::finish. */
 template <typename Input> struct fragment_holder {
     using sum = typename Input::sum;
@@ -82,7 +50,6 @@ template <typename Input> struct fragment_holder {
     const fragment &at;
     const int consumer;
     const int urgent_rows; /* Any gelu or silu of the later ones is left to the caller. */
-    const bool has_started_c;
     const Dock &dock;
     thread_sums &sums;
 
@@ -123,10 +90,10 @@ template <typename Input> struct fragment_holder {
     }
 
     /* gelu and silu are too long to be spelt out for every sum. So they take some rows at a time:
-     * as many as there are registers for, since each turn pays for its branches. */
+     * enough to pay for a turn's branches, and so few that its code stays in the cache. */
     SM90_FUNCTION void activate(int chosen)
     {
-        constexpr int turn_rows = (Input::consumers == 2 ? 4 : 1) * TILE_ROW_STEP;
+        constexpr int turn_rows = (Input::consumers == 2 ? 2 : 1) * TILE_ROW_STEP;
         constexpr int length = turn_rows / 2, turns = SM90_MAX_ROWS / turn_rows;
         const int activation = uniform(chosen);
         if (activation == ACTIVATION_RELU)
@@ -193,11 +160,10 @@ template <typename Input> struct fragment_holder {
         };
 #pragma unroll 1
         for (int top = 0; top < rows; top += piece_rows) {
-            if (top > 0 || !has_started_c)
-                dock.start_fetch(
-                    static_cast<const Bits *>(panel_row(view, sizeof(Bits), tile, consumer, top)),
-                    view, min(rows - top, piece_rows), min(tile.cols - left, SM90_PANEL));
-            dock.end_fetch();
+            const Bits *first =
+                static_cast<const Bits *>(view.data) + tile.group * view.group_stride +
+                (tile.row + top) * view.row_stride + (tile.col + left) * view.col_stride;
+            dock.fetch(first, view, min(rows - top, piece_rows), min(tile.cols - left, SM90_PANEL));
             with_constant<THREAD_SUMS / length>(top / piece_rows, [&](int piece) {
                 uint32_t *own = sums + piece * length;
                 if constexpr (sizeof(Bits) == 4) {

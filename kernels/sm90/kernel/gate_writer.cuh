@@ -10,7 +10,7 @@
 namespace sm90
 {
 
-class gate_writer
+template <typename Input> class gate_writer
 {
   public:
     SM90_FUNCTION gate_writer(const sm90_grid &grid, const shared_memory &shared, int consumer)
@@ -18,13 +18,15 @@ class gate_writer
     {
     }
 
-    template <typename Input> SM90_FUNCTION void write(const work &work, thread_sums &sums)
+    /* A few tokens run this code once and fetch it from memory, so they have a short one. */
+    SM90_FUNCTION void write(const work &work, thread_sums &sums)
     {
-        /* A few tokens run this code once and fetch it from memory, so they have a short one. */
-        if (uniform(work.tile.rows <= TILE_ROW_STEP))
-            write_pieces<typename Input::pair, TILE_ROW_STEP / 2, 2>(work, sums);
+        if constexpr (Input::slim)
+            write_pieces<SM90_SLIM_ROWS / 2, 2>(work, sums);
+        else if (uniform(work.tile.rows <= TILE_ROW_STEP))
+            write_pieces<TILE_ROW_STEP / 2, 2>(work, sums);
         else
-            write_pieces<typename Input::pair, PIECE, THREAD_SUMS / PIECE>(work, sums);
+            write_pieces<PIECE, THREAD_SUMS / PIECE>(work, sums);
     }
 
     /* Shared memory must outlive the last store. */
@@ -36,9 +38,9 @@ class gate_writer
 
   private:
     static constexpr int PIECE = SM90_GATED_ROWS / 2;
-    static constexpr int DOCK_BYTES = SM90_DOCK_BYTES(2), TRADE_BARRIER = 3;
-    static_assert(PIECE * sizeof(float) * WARPGROUP_THREADS == DOCK_BYTES);
-    using Dock = basic_dock<DOCK_BYTES / 2>; /* The result has 16 bits. */
+    static constexpr int DOCK_BYTES = dock_for<Input>::BYTES, TRADE_BARRIER = 3;
+    using Pair = typename Input::pair;
+    using Dock = basic_dock<SM90_GATED_ROWS * SM90_LINE_BYTES, dock_for<Input>::BUFFER_BYTES>;
 
     const sm90_grid &grid;
     const shared_memory &shared;
@@ -51,9 +53,10 @@ class gate_writer
     }
 
     /* A thread has `Count` sums of each piece, of which there are at most `Pieces`. */
-    template <typename Pair, int Count, int Pieces>
+    template <int Count, int Pieces>
     SM90_FUNCTION void write_pieces(const work &work, thread_sums &sums)
     {
+        static_assert(Count * sizeof(float) * WARPGROUP_THREADS <= DOCK_BYTES);
         const int rows = uniform(work.tile.rows);
         const annex_gate &gate = annex_of(grid, work).gate;
         if (uniform(!work.tile.blank))
@@ -69,7 +72,7 @@ class gate_writer
             epilogue::open_gate(uniform(int(work.entry.task.activation)), gate.limit, values);
             read<Pieces>(consumer == 0, sums, piece, up);
             epilogue::pass_gate(gate.limit, gate.offset, up, values);
-            store<Pair>(work, piece * SM90_GATED_ROWS, values);
+            store(work, piece * SM90_GATED_ROWS, values);
         }
     }
 
@@ -114,7 +117,7 @@ class gate_writer
             for_each<Count>([&](int i) { to[i] = __uint_as_float(load_shared(place(i))); });
     }
 
-    template <typename Pair, int Count>
+    template <int Count>
     SM90_FUNCTION void store(const work &work, int top, const float (&values)[Count]) const
     {
         const tile &tile = work.tile;

@@ -19,7 +19,7 @@ template <typename Input> class gatherer
     SM90_FUNCTION gatherer(const work &work, const int32_t *a_rows, int half)
         : first(static_cast<const char *>(work.entry.task.a.data) + chunk() * CHUNK_BYTES),
           stride_bytes(uint32_t(work.entry.task.a.row_stride * Input::element_bytes)),
-          top(32 * half), rows(uniform(a_rows && work.tile.depth > 0 ? work.tile.rows : 0) - top),
+          top(32 * half), rows(uniform(work.tile.rows) - top),
           left_bytes(uniform(work.tile.depth) * Input::element_bytes)
     {
         for_each<TURNS>([&](int turn) {
@@ -28,8 +28,7 @@ template <typename Input> class gatherer
         });
     }
 
-    /* Starts to fill its rows of the next stage, and arrives at `loaded`, which also waits for
-     * them.
+    /* Starts to fill its rows of the next stage. Each lane arrives at `loaded` once its own have.
      */
     SM90_FUNCTION void fill(const sm90_grid &grid, shared_memory &shared, cursor &stage)
     {
@@ -47,16 +46,12 @@ template <typename Input> class gatherer
             });
         first += LINES * SM90_LINE_BYTES;
         left_bytes -= LINES * SM90_LINE_BYTES;
-        if (rows > 0)
-            copies_hold(loaded);
-        __syncwarp();
-        if (elect_lane())
-            barrier_arrive(loaded);
+        copies_arrive(loaded);
         stage.advance(grid.stages);
     }
 
   private:
-    static constexpr int TURNS = SM90_MAX_ROWS / 64, LINES = Input::coded ? 2 : 1;
+    static constexpr int TURNS = Input::slim ? 1 : SM90_MAX_ROWS / 64, LINES = Input::coded ? 2 : 1;
 
     const char *first;
     const uint32_t stride_bytes;
@@ -96,7 +91,7 @@ template <typename Input> class gatherer
     }
 };
 
-/* The fourth warp. Every stage waits for it, even where TMA brings A. */
+/* The fourth warp. Where TMA brings A, it only arrives for the lanes of both. */
 template <typename Input> SM90_FUNCTION void gather(const sm90_grid &grid, shared_memory &shared)
 {
     cursor stage;
@@ -105,10 +100,20 @@ template <typename Input> SM90_FUNCTION void gather(const sm90_grid &grid, share
         const work &work = work_wait(shared, slot);
         if (uniform(work.last))
             return;
-        gatherer<Input> rows(work, annex_of(grid, work).gate.a_rows, 1);
+        const int32_t *a_rows = annex_of(grid, work).gate.a_rows;
+        int left = uniform(count_stages<Input>(work.tile));
+        if (left > 0 && uniform(a_rows != nullptr)) {
+            gatherer<Input> rows(work, a_rows, 1);
 #pragma unroll 1
-        for (int left = uniform(count_stages<Input>(work.tile)); left > 0; left--)
-            rows.fill(grid, shared, stage);
+            for (; left > 0; left--)
+                rows.fill(grid, shared, stage);
+        }
+#pragma unroll 1
+        for (; left > 0; left--, stage.advance(grid.stages)) {
+            barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
+            if (elect_lane())
+                barrier_arrive_for(address_of(&shared.loaded[stage.index]), GATHERING_LANES);
+        }
         barrier_arrive(address_of(&shared.retired[slot.index]));
     }
 }

@@ -17,7 +17,7 @@ struct plain_input {
     static constexpr bool transposable = false;
     static constexpr bool promoted = false; /* Each stage is summed apart, then added in f32. */
     static constexpr bool trimmed = true;   /* A ragged K needs the trimmer. */
-    static constexpr bool coded = false, scaled = false, gated = false;
+    static constexpr bool coded = false, scaled = false, gated = false, slim = false;
 
     static SM90_FUNCTION int form_of(const sm90_task &)
     {
@@ -67,7 +67,6 @@ struct fp8_input : plain_input {
 
 struct scaled_fp8_input : fp8_input {
     static constexpr bool trimmed = false, scaled = true;
-    static constexpr int loader_registers = 56, consumer_registers = 224;
 };
 
 struct coded_input : plain_input {
@@ -83,6 +82,11 @@ struct coded_bf16_input : coded_input {
 struct coded_f16_input : coded_input {
     using pair = struct f16_pair;
     static constexpr wgmma_types types[] = {WGMMA_F16};
+};
+
+template <typename Input> struct slimmed : Input {
+    static constexpr int consumer_registers = 96;
+    static constexpr bool slim = true;
 };
 
 /* A is k-major, so a form is about B alone. */
@@ -114,12 +118,6 @@ template <typename Input, int Form> struct input_form {
     static constexpr bool b_transposed = Input::transposable && (Form & (Input::gated ? 1 : 2));
     static constexpr wgmma_types types = Input::types[Input::transposable ? 0 : Form];
 };
-
-/* Whether its loop pauses for work on the tiles' ends. No promoted or coded loop, and no wide
- * block, has registers to spare for held rows. A gated tile has few to hold. */
-template <typename Input>
-constexpr bool holds_rows =
-    !Input::promoted && !Input::coded && !Input::gated && Input::consumers == 2;
 
 /* The elements of k in one stage. */
 template <typename Input>

@@ -14,9 +14,14 @@
 namespace sm90
 {
 
+/* No promoted or coded loop, and no wide block, has registers to spare for held rows. A gated tile
+ * has few to hold. */
 template <typename Input>
-using writer_for =
-    std::conditional_t<Input::gated, gate_writer, panel_writer<dock_for<Input>, holds_rows<Input>>>;
+constexpr bool holds_rows =
+    !Input::promoted && !Input::coded && !Input::gated && Input::consumers == 2;
+template <typename Input>
+using writer_for = std::conditional_t<Input::gated, gate_writer<Input>,
+                                      panel_writer<dock_for<Input>, holds_rows<Input>>>;
 
 template <typename Input>
 SM90_FUNCTION void sum_panel(const work &work, int consumer, int count, ring_reader &ring,
@@ -24,25 +29,17 @@ SM90_FUNCTION void sum_panel(const work &work, int consumer, int count, ring_rea
 {
     const int loop = uniform(loop_of<Input>(work));
     if constexpr (holds_rows<Input>) {
-        /* The consumers pause at different stages, so one keeps the cores busy. They pause every
-         * other stage while they hold rows, and once near the end to send for C. */
-        bool wants_c = starts_c_early<Input>(work, consumer);
+        /* While they hold rows, the consumers take turns to pause, so one keeps the cores busy. */
         int first = 0;
 #pragma unroll 1
         do {
-            const int end = writer.holds_rows() ? min(count, max(first + 2, 2 + consumer))
-                            : wants_c           ? max(first, count - 4 + consumer)
-                                                : count;
+            const int end = writer.holds_rows() ? min(count, max(first + 2, 2 + consumer)) : count;
             if (first < end)
                 sum_stages<Input>(loop, ring, sums, first, end);
-            first = end;
-            if (writer.holds_rows()) {
+            if (writer.holds_rows())
                 writer.work_off();
-            } else if (wants_c) {
-                start_c(work, consumer, writer.dock);
-                wants_c = false;
-            }
-        } while (first < count || writer.holds_rows() || wants_c);
+            first = end;
+        } while (first < count || writer.holds_rows());
     } else if (count > 0) {
         sum_stages<Input>(loop, ring, sums, 0, count);
     }
@@ -60,7 +57,9 @@ SM90_FUNCTION void compute_panel(const sm90_grid &grid, const work &work, int co
     else if (count > 0)
         sum_coded<Input>(annex_of(grid, work), work, consumer, ring, sums);
     if constexpr (Input::gated)
-        writer.template write<Input>(work, sums);
+        writer.write(work, sums);
+    else if constexpr (Input::slim)
+        write_slim_tile(work, consumer, sums);
     else
         write_tile<Input>(work, consumer, sums, writer);
 }
@@ -68,7 +67,7 @@ SM90_FUNCTION void compute_panel(const sm90_grid &grid, const work &work, int co
 template <typename Input>
 SM90_FUNCTION void consume(const sm90_grid &grid, shared_memory &shared, int consumer)
 {
-    ring_reader ring(grid, shared, consumer);
+    ring_reader ring(grid, shared, consumer, Input::scaled);
     writer_for<Input> writer(grid, shared, consumer);
     grid_wait();
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
@@ -96,7 +95,7 @@ SM90_FUNCTION void consume(const sm90_grid &grid, shared_memory &shared, int con
 }
 
 template <typename Input>
-__global__ void __launch_bounds__((1 + Input::consumers) * WARPGROUP_THREADS, 1)
+__global__ void __launch_bounds__((1 + Input::consumers) * WARPGROUP_THREADS, 1 + Input::slim)
     product(const __grid_constant__ sm90_grid grid)
 {
     shared_memory &shared = *reinterpret_cast<shared_memory *>(dynamic_shared_memory());

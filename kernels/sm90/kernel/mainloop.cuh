@@ -17,10 +17,11 @@ using thread_sums = uint32_t[THREAD_SUMS];
 class ring_reader
 {
   public:
-    SM90_FUNCTION ring_reader(const sm90_grid &grid, shared_memory &shared, int consumer)
+    SM90_FUNCTION ring_reader(const sm90_grid &grid, shared_memory &shared, int consumer,
+                              bool has_scales)
         : grid(grid), shared(shared),
           b_place(wgmma_place(address_of(shared.ring) + consumer * SM90_PANEL_BYTES)),
-          a_place(wgmma_place(address_of(shared.ring) + grid.a_offset)),
+          a_place(wgmma_place(address_of(shared.ring) + grid.a_offset)), has_scales(has_scales),
           tells(lane_index() < 1 << cluster_shift(grid)), consumed(address_of(shared.consumed))
     {
         if (cluster_shift(grid))
@@ -39,6 +40,8 @@ class ring_reader
     /* Lane r tells block r, since any producer of the cluster may write to this block's stage. */
     SM90_FUNCTION void release(int index) const
     {
+        if (has_scales)
+            barrier_arrive(address_of(&shared.handed[index]));
         if (tells)
             barrier_arrive_cluster(consumed + index * sizeof(uint64_t));
     }
@@ -99,7 +102,7 @@ class ring_reader
     const sm90_grid &grid;
     shared_memory &shared;
     const uint32_t b_place, a_place;
-    const bool tells;
+    const bool has_scales, tells;
     uint32_t consumed;
     cursor stage;
 };
@@ -166,11 +169,8 @@ SM90_FUNCTION void sum_promoted(ring_reader &ring, thread_sums &sums, int first,
         const auto take_next = [&] { next = i + 1 < end ? ring.take() : next; };
         if constexpr (halved)
             promote<Form, rows, 0>(ring, sums, index, nothing, nothing);
-        promote<Form, rows, halved ? rows : 0>(ring, sums, index, take_next, [&] {
-            if (Form::scaled)
-                __syncwarp(); /* The lane that tells waits until all have their scales. */
-            ring.release(index);
-        });
+        promote<Form, rows, halved ? rows : 0>(ring, sums, index, take_next,
+                                               [&] { ring.release(index); });
     }
 }
 

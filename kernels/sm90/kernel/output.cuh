@@ -188,9 +188,7 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
     bool waits = false;
     if (__builtin_expect(uniform(!work.entry.plain), false)) {
         const int urgent_rows = writer.urgent_rows(work);
-        fragment_holder<Input> holder = {
-            work.tile,   at,  consumer, urgent_rows, starts_c_early<Input>(work, consumer),
-            writer.dock, sums};
+        fragment_holder<Input> holder = {work.tile, at, consumer, urgent_rows, writer.dock, sums};
         waits = uniform(urgent_rows < work.tile.rows);
         epilogue::finish(work.entry.task, work.tile, holder);
         writer.forget();
@@ -217,6 +215,27 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
             return;
         }
         write_direct<uint16_t>(work, at, ~0u, [&](int i) { return pairs[i / 2] >> i % 2 * 16; });
+    }
+}
+
+/* A slim block has no registers for the above, and few sums. It takes a row of them at a time. */
+SM90_FUNCTION void write_slim_tile(const work &work, int consumer, const thread_sums &sums)
+{
+    constexpr int turns = SM90_SLIM_ROWS / 4;
+    const fragment at(work.tile, consumer);
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++) {
+        const int row = turn / 2 * 8 + turn % 2;
+        if (row >= at.rows)
+            break;
+        float v[2];
+        with_constant<turns>(turn, [&](int fixed) {
+            for_each<2>(
+                [&](int i) { v[i] = __uint_as_float(sums[fixed / 2 * 4 + 2 * i + fixed % 2]); });
+        });
+        element_run run = at.columns(work.tile.group);
+        run.row += row;
+        epilogue_run(work.entry.task, work.tile, run, v);
     }
 }
 

@@ -164,7 +164,7 @@ SM90_FUNCTION void load_stages(const sm90_grid &grid, shared_memory &shared, box
         uint32_t to = address_of(shared.ring) + stage.index * grid.stage_bytes + walk.first_byte;
         const bool trimmed = !Flat && walk.trimmed && (left == walk.stages || left == 1);
         const uint32_t loaded =
-            address_of(trimmed ? &shared.untrimmed[stage.index] : &shared.loaded[stage.index]);
+            address_of(trimmed ? &shared.handed[stage.index] : &shared.loaded[stage.index]);
         barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
         const auto load_box = [&] {
             tma_load<Flat, Kind>(to, walk.map, at, loaded, ranks);
@@ -203,9 +203,13 @@ SM90_FUNCTION void gather_stages(const sm90_grid &grid, shared_memory &shared, c
     gatherer<Input> rows(work, annex_of(grid, work).gate.a_rows, 0);
 #pragma unroll 1
     for (int left = stages; left > 0; left--) {
+        const uint32_t loaded = address_of(&shared.loaded[stage.index]);
         rows.fill(grid, shared, stage);
-        if (left == min(stages, DRAW_AHEAD_STAGES) && elect_lane())
-            barrier_arrive(address_of(&shared.wanted));
+        if (elect_lane()) {
+            barrier_arrive(loaded);
+            if (left == min(stages, DRAW_AHEAD_STAGES))
+                barrier_arrive(address_of(&shared.wanted));
+        }
     }
 }
 

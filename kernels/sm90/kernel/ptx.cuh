@@ -145,6 +145,12 @@ SM90_FUNCTION void barrier_arrive(uint32_t barrier)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+SM90_FUNCTION void barrier_arrive_for(uint32_t barrier, int count)
+{
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(count)
+                 : "memory");
+}
+
 /* The barrier may be this block's or, by cluster_address, another's. */
 SM90_FUNCTION void barrier_arrive_cluster(uint32_t barrier)
 {
@@ -272,10 +278,10 @@ SM90_FUNCTION void copy_chunk(uint32_t to, const void *from, int size_bytes)
                  : "memory");
 }
 
-/* Keeps the barrier's phase from ending until this thread's copies so far have arrived. */
-SM90_FUNCTION void copies_hold(uint32_t barrier)
+/* Arrives at the barrier once this thread's copies so far have ended. */
+SM90_FUNCTION void copies_arrive(uint32_t barrier)
 {
-    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
 SM90_FUNCTION void copy_wait()

@@ -81,16 +81,14 @@ class scaler
 
     SM90_FUNCTION void fill(bool is_own, int run, const float *products)
     {
-        barrier_wait(address_of(&shared.consumed[stage.index]), stage.parity ^ 1);
+        barrier_wait(address_of(&shared.handed[stage.index]), stage.parity ^ 1);
         float *to = stage_scales(grid, shared, stage.index) + RUN * run;
         if (is_own)
             for_each<RUNS>([&](int i) {
                 const float *v = products + RUN * i;
                 reinterpret_cast<float4 &>(to[32 * i]) = {v[0], v[1], v[2], v[3]};
             });
-        __syncwarp();
-        if (elect_lane())
-            barrier_arrive(address_of(&shared.loaded[stage.index]));
+        barrier_arrive(address_of(&shared.loaded[stage.index]));
         stage.advance(grid.stages);
     }
 };

@@ -169,7 +169,8 @@ template <typename Input> class scheduler
     static SM90_FUNCTION void prefetch_addends(const work &next)
     {
         const task &task = next.entry.task;
-        prefetch_tile(task.c, d_bytes(task), next.tile);
+        const bool half = task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16;
+        prefetch_tile(task.c, half ? 2 : 4, next.tile);
         prefetch_tile(task.carry, 4, next.tile);
     }
 

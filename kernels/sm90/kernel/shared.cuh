@@ -2,6 +2,7 @@
 #ifndef KERNELS_SM90_KERNEL_SHARED_CUH
 #define KERNELS_SM90_KERNEL_SHARED_CUH
 
+#include <cstddef>
 #include <type_traits>
 
 #include "kernels/common/kernel/epilogue.cuh"
@@ -19,7 +20,7 @@ namespace sm90
 using epilogue::for_each;
 
 constexpr int WARPGROUP_THREADS = 128;
-constexpr int PRODUCERS = 2;
+constexpr int PRODUCERS = 2, GATHERING_LANES = 64;
 constexpr int QUEUE_SLOTS = 4;
 
 /* This block's share of a tile, with all that is needed to compute it. At an edge of D, `rows` or
@@ -32,21 +33,28 @@ struct work {
 };
 
 struct shared_memory {
-    uint8_t ring[SM90_BUFFER_BYTES]; /* Its end is the consumers' docks. */
     work queue[QUEUE_SLOTS];
 
-    uint64_t loaded[SM90_MAX_STAGES];    /* Consumers wait for TMA, and for the fourth warp. */
-    uint64_t untrimmed[SM90_MAX_STAGES]; /* The trimmer waits for TMA. */
-    uint64_t consumed[SM90_MAX_STAGES];  /* Producers wait for the cluster's consumers. */
-    uint64_t queued[QUEUE_SLOTS];        /* All others wait for the scheduler. */
-    uint64_t retired[QUEUE_SLOTS];       /* The scheduler waits for all but the producers. */
-    uint64_t wanted;                     /* The scheduler waits until producers are nearly done. */
+    uint64_t loaded[SM90_MAX_STAGES]; /* Consumers wait for TMA, and for the fourth warp. */
+    uint64_t handed[SM90_MAX_STAGES]; /* The trimmer waits for TMA, or the scaler for consumers. */
+    uint64_t consumed[SM90_MAX_STAGES]; /* Producers wait for the cluster's consumers. */
+    uint64_t queued[QUEUE_SLOTS];       /* All others wait for the scheduler. */
+    uint64_t retired[QUEUE_SLOTS];      /* The scheduler waits for all but the producers. */
+    uint64_t wanted;                    /* The scheduler waits until producers are nearly done. */
     uint64_t exchanged; /* Rank 0's scheduler waits for the others to ask, they for `ticket`. */
     int32_t ticket;
+
+    /* The swizzle repeats every 1,024 bytes. A slim block has only the start of this. */
+    alignas(1024) uint8_t ring[SM90_BUFFER_BYTES(false)];
 };
 
-static_assert(sizeof(shared_memory) <= 227 << 10, "a block has no more shared memory");
-static_assert(SM90_BUFFER_BYTES % 1024 == 0, "the swizzle repeats every 1,024 bytes");
+constexpr unsigned shared_bytes_for(bool is_slim)
+{
+    return offsetof(shared_memory, ring) + SM90_BUFFER_BYTES(is_slim);
+}
+
+static_assert(shared_bytes_for(false) <= 227 << 10 && shared_bytes_for(true) <= 113 << 10,
+              "a multiprocessor has no more shared memory");
 
 /* Where a chunk of a line lies, in TMA's 128-byte swizzle. */
 constexpr int CHUNK_BYTES = 16;
@@ -107,15 +115,16 @@ SM90_FUNCTION void shared_init(shared_memory &shared, int warp, int blocks)
     constexpr int consumer_warps = Input::consumers * WARPGROUP_THREADS / 32;
     constexpr bool fourth_loads = Input::scaled || Input::gated;
     if (warp == 0) {
-        barriers_init(shared.loaded, PRODUCERS + fourth_loads);
+        barriers_init(shared.loaded,
+                      PRODUCERS + 32 * Input::scaled + GATHERING_LANES * Input::gated);
         barriers_init(shared.consumed, consumer_warps * blocks);
     } else if (warp == 1) {
         barriers_init(shared.queued, 32);
         barriers_init(shared.retired, (consumer_warps + Input::trimmed + fourth_loads) * 32);
         barrier_init(address_of(&shared.wanted), PRODUCERS);
         barrier_init(address_of(&shared.exchanged), cluster_rank() == 0 ? max(blocks - 1, 1) : 1);
-    } else if (warp == 2 && Input::trimmed) {
-        barriers_init(shared.untrimmed, PRODUCERS);
+    } else if (warp == 2 && (Input::trimmed || Input::scaled)) {
+        barriers_init(shared.handed, Input::trimmed ? PRODUCERS : 32 * consumer_warps);
     }
     barrier_publish_init();
 }
@@ -157,12 +166,6 @@ SM90_FUNCTION const uint8_t *map_of(const sm90_grid &grid, const work &work, sm9
 SM90_FUNCTION const annex &annex_of(const sm90_grid &grid, const work &work)
 {
     return *reinterpret_cast<const annex *>(map_of(grid, work, SM90_ANNEX));
-}
-
-/* Of an element of C or D. */
-SM90_FUNCTION int d_bytes(const task &task)
-{
-    return task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16 ? 2 : 4;
 }
 
 SM90_FUNCTION const work &work_wait(const shared_memory &shared, cursor slot)

@@ -12,7 +12,8 @@ using product_kernel = void (*)(sm90_grid);
 extern product_kernel sm90_bf16_kernel, sm90_f16_kernel, sm90_fp8_kernel, sm90_int8_kernel,
     sm90_tf32_kernel, sm90_coded_bf16_kernel, sm90_coded_f16_kernel, sm90_scaled_fp8_kernel,
     sm90_gated_bf16_kernel, sm90_gated_f16_kernel, sm90_gated_coded_bf16_kernel,
-    sm90_gated_coded_f16_kernel, sm90_bf16_wide_kernel, sm90_f16_wide_kernel;
+    sm90_gated_coded_f16_kernel, sm90_bf16_wide_kernel, sm90_f16_wide_kernel, sm90_slim_bf16_kernel,
+    sm90_slim_f16_kernel, sm90_gated_slim_bf16_kernel, sm90_gated_slim_f16_kernel;
 
 namespace sm90
 {
@@ -33,18 +34,32 @@ static product_kernel *const narrow_kernels[ARITHMETIC_COUNT] = {&sm90_bf16_kern
                                                                  &sm90_gated_coded_bf16_kernel,
                                                                  &sm90_gated_coded_f16_kernel};
 static product_kernel *const wide_kernels[] = {&sm90_bf16_wide_kernel, &sm90_f16_wide_kernel};
+static product_kernel *const slim_kernels[] = {&sm90_slim_bf16_kernel, &sm90_slim_f16_kernel,
+                                               &sm90_gated_slim_bf16_kernel,
+                                               &sm90_gated_slim_f16_kernel};
 
-template <size_t Count> static cudaError_t load(product_kernel *const (&kernels)[Count])
+static product_kernel find_kernel(enum arithmetic arithmetic, const sm90_cluster &cluster)
 {
+    if (!cluster.is_slim)
+        return *(cluster.block_cols == SM90_WIDE_COLS ? wide_kernels : narrow_kernels)[arithmetic];
+    return *slim_kernels[arithmetic_is_gated(arithmetic)
+                             ? arithmetic - ARITHMETIC_GATED_CODED_BF16 + 2
+                             : arithmetic - ARITHMETIC_CODED_BF16];
+}
+
+template <size_t Count>
+static cudaError_t load(product_kernel *const (&kernels)[Count], bool are_slim)
+{
+    cudaError_t result = cudaSuccess;
     for (const product_kernel *kernel : kernels) {
-        if (!kernel)
-            continue;
-        const cudaError_t result = cudaFuncSetAttribute(
-            *kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(shared_memory));
-        if (result != cudaSuccess)
-            return result;
+        if (kernel && !result)
+            result = cudaFuncSetAttribute(*kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                          int(shared_bytes_for(are_slim)));
+        if (kernel && !result)
+            result = cudaFuncSetAttribute(*kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                          cudaSharedmemCarveoutMaxShared);
     }
-    return cudaSuccess;
+    return result;
 }
 
 struct box_parameters {
@@ -72,8 +87,9 @@ static __global__ void dump_box(const __grid_constant__ box_parameters parameter
 
 int sm90_load(void)
 {
-    const cudaError_t result = sm90::load(sm90::narrow_kernels);
-    return result != cudaSuccess ? result : sm90::load(sm90::wide_kernels);
+    cudaError_t result = sm90::load(sm90::narrow_kernels, false);
+    result = result ? result : sm90::load(sm90::wide_kernels, false);
+    return result ? result : sm90::load(sm90::slim_kernels, true);
 }
 
 int sm90_count_clusters(int blocks, int *count)
@@ -83,7 +99,7 @@ int sm90_count_clusters(int blocks, int *count)
     attribute.val.clusterDim = {unsigned(blocks), 1, 1};
     const cudaLaunchConfig_t config = {unsigned(blocks),
                                        3 * sm90::WARPGROUP_THREADS,
-                                       sizeof(sm90::shared_memory),
+                                       sm90::shared_bytes_for(false),
                                        nullptr,
                                        &attribute,
                                        1};
@@ -94,11 +110,10 @@ int sm90_start(enum arithmetic arithmetic, const sm90_grid *grid, int blocks, cu
 {
     const unsigned threads =
         (1 + SM90_CONSUMERS(grid->cluster.block_cols)) * sm90::WARPGROUP_THREADS;
-    product_kernel *const *kernels =
-        grid->cluster.block_cols == SM90_WIDE_COLS ? sm90::wide_kernels : sm90::narrow_kernels;
-    const grid_shape shape = {unsigned(blocks), threads, sizeof(sm90::shared_memory),
+    const grid_shape shape = {unsigned(blocks), threads,
+                              sm90::shared_bytes_for(grid->cluster.is_slim),
                               1u << (grid->cluster.across + grid->cluster.down), true};
-    return kernel_start(*kernels[arithmetic], shape, stream, *grid);
+    return kernel_start(sm90::find_kernel(arithmetic, grid->cluster), shape, stream, *grid);
 }
 
 int sm90_dump_box(const void *map, void *out, cudaStream_t stream)

@@ -18,7 +18,6 @@ enum {
     SM90_WIDE_COLS = 3 * SM90_PANEL, /* These blocks have a kernel of their own. */
     SM90_MAX_ROWS = 256,             /* Of one block. */
     SM90_MAX_CLUSTER = 4,
-    SM90_BUFFER_BYTES = 224 << 10, /* The ring of stages, then the docks. */
     SM90_MAX_STAGES = 16,
     SM90_MAP_BYTES = 128,
     SM90_ALIGN_BYTES = 16,     /* Of all that TMA addresses. */
@@ -33,7 +32,8 @@ enum {
     SM90_SPAN = 32, /* The least of k that shares a scale, but for NVFP4. */
     SM90_CODED_ROWS = 192,
     SM90_CODED_ROW_STEP = 32,
-    SM90_SCALED_ROWS = 224,
+    SM90_SLIM_ROWS = SM90_CODED_ROW_STEP,
+    SM90_SCALED_ROWS = 128,
     SM90_SCALES_BYTES = 1024,
     SM90_GATED_ROWS = 64 /* Of a box of a gated D. */
 };
@@ -91,12 +91,19 @@ struct sm90_task {
 struct sm90_cluster {
     int32_t across, down;
     int32_t block_cols; /* One to three panels. */
+
+    /* For a quantised B and few rows, where decoding is all the work. Such blocks have kernels of
+     * their own, and two fit a multiprocessor, which gives it enough warps to keep busy. */
+    bool is_slim;
 };
 
 #define SM90_CONSUMERS(block_cols) ((block_cols) == SM90_WIDE_COLS ? 3 : 2)
 
+/* The ring of stages, then the docks. */
+#define SM90_BUFFER_BYTES(is_slim) ((is_slim) ? 110 << 10 : 224 << 10)
+
 /* Each consumer's. A wide block has less, which leaves room for a fourth stage of 208 rows. */
-#define SM90_DOCK_BYTES(consumers) ((consumers) == 3 ? 8 << 10 : 16 << 10)
+#define SM90_DOCK_BYTES(consumers, is_slim) ((consumers) == 3 || (is_slim) ? 8 << 10 : 16 << 10)
 
 /* A table is `task_count` tasks and then their maps and annexes. A small one travels with the grid.
  * With a large one, the grid carries each task's first_tile instead, close together for the search.

@@ -36,7 +36,7 @@ template <typename Input> class trimmer
   private:
     const sm90_grid &grid;
     shared_memory &shared;
-    uint32_t parities = 0; /* A bit for each of shared.untrimmed. */
+    uint32_t parities = 0; /* A bit for each of shared.handed. */
 
     /* The bits of the word at byte `at` that lie before byte `end`. */
     static SM90_FUNCTION uint32_t bits_before(int at, int end)
@@ -58,7 +58,7 @@ template <typename Input> class trimmer
     SM90_FUNCTION void trim_stage(int index, int lines, int begin, int end)
     {
         uint8_t *stage = shared.ring + index * grid.stage_bytes;
-        barrier_wait(address_of(&shared.untrimmed[index]), parities >> index & 1);
+        barrier_wait(address_of(&shared.handed[index]), parities >> index & 1);
         parities ^= 1u << index;
 #pragma unroll 1
         for (int chunk = 0; chunk < SM90_LINE_BYTES / CHUNK_BYTES; chunk++) {

@@ -35,8 +35,10 @@ static bool has_loadable_rows(const struct problem *problem, const struct format
  */
 static bool has_near_groups(const struct coding *coding, enum plane plane)
 {
-    const struct matrix all = coding_plane(coding, plane, 0);
-    return !all.type || (uint64_t)all.col_stride <= UINT32_MAX / element_size(all.type);
+    const struct matrix *all = &coding->planes[plane];
+    const bool has_k_first = format_traits(coding->terms.format)->is_transposed;
+    const uint64_t stride = (uint64_t)(has_k_first ? all->row_stride : all->col_stride);
+    return !all->type || stride <= UINT32_MAX / element_size(all->type);
 }
 
 bool sm90_reads_codes(const struct problem *problem)

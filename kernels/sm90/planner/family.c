@@ -10,6 +10,10 @@
 #define EACH_TYPE(...) \
     HALVES(__VA_ARGS__), VARIANT(FP8, "fp8", __VA_ARGS__), VARIANT(INT8, "int8", __VA_ARGS__), \
     VARIANT(TF32, "tf32", __VA_ARGS__), VARIANT(SCALED_FP8, "scaled-fp8", __VA_ARGS__)
+#define CODED(...) \
+    VARIANT(CODED_BF16, "coded-bf16", __VA_ARGS__), VARIANT(CODED_F16, "coded-f16", __VA_ARGS__), \
+    VARIANT(GATED_CODED_BF16, "gated-coded-bf16", __VA_ARGS__), \
+    VARIANT(GATED_CODED_F16, "gated-coded-f16", __VA_ARGS__)
 
 static const struct variant variants[] = {
     EACH_TYPE(128, "128"),
@@ -21,12 +25,10 @@ static const struct variant variants[] = {
     EACH_TYPE(128_1X4, "128-1x4"),
     HALVES(192_1X2, "192-1x2"),
     HALVES(192_2X1, "192-2x1"),
-    VARIANT(CODED_BF16, "coded-bf16", 128, "128"),
-    VARIANT(CODED_F16, "coded-f16", 128, "128"),
+    CODED(128, "128"),
+    CODED(SLIM, "slim"),
     VARIANT(GATED_BF16, "gated-bf16", 128, "128"),
     VARIANT(GATED_F16, "gated-f16", 128, "128"),
-    VARIANT(GATED_CODED_BF16, "gated-coded-bf16", 128, "128"),
-    VARIANT(GATED_CODED_F16, "gated-coded-f16", 128, "128"),
 };
 // clang-format on
 
@@ -79,7 +81,7 @@ const struct family sm90_family = {
                    [ARITHMETIC_GATED_F16] = 2.0 / 5600,
                    [ARITHMETIC_GATED_CODED_BF16] = 2.0 / 5600,
                    [ARITHMETIC_GATED_CODED_F16] = 2.0 / 5600},
-    .decode_ns = 0.045,
+    .decode_ns = 0.035,
     .stage_wait_ns = 200,
     .block_rows = SM90_MAX_ROWS,
     .takes = takes,

@@ -16,6 +16,7 @@ enum sm90_shape {
     SM90_128_1X4,
     SM90_192_1X2,
     SM90_192_2X1,
+    SM90_SLIM,
     SM90_SHAPE_COUNT
 };
 

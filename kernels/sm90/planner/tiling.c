@@ -15,9 +15,10 @@ static int32_t whole_steps(int32_t rows)
     return tile_cover(rows, TILE_ROW_STEP) * TILE_ROW_STEP;
 }
 
-int32_t sm90_most_rows(enum arithmetic arithmetic)
+int32_t sm90_most_rows(enum arithmetic arithmetic, int shape)
 {
-    return arithmetic_is_coded(arithmetic)       ? SM90_CODED_ROWS
+    return shape == SM90_SLIM                    ? SM90_SLIM_ROWS
+           : arithmetic_is_coded(arithmetic)     ? SM90_CODED_ROWS
            : arithmetic == ARITHMETIC_SCALED_FP8 ? SM90_SCALED_ROWS
                                                  : SM90_MAX_ROWS;
 }
@@ -25,7 +26,7 @@ int32_t sm90_most_rows(enum arithmetic arithmetic)
 /* Few ragged groups are four times the mean, and shorter tiles leave room for more stages. */
 static int32_t useful_rows(const struct task *task)
 {
-    const int32_t rows = tile_min(task->m, sm90_most_rows(task->arithmetic));
+    const int32_t rows = tile_min(task->m, sm90_most_rows(task->arithmetic, SM90_128));
     if (task->ragged != RAGGED_M)
         return whole_steps(rows);
     const int32_t mean = tile_min(tile_cover(task->m, task->groups), SM90_MAX_ROWS);
@@ -35,6 +36,17 @@ static int32_t useful_rows(const struct task *task)
 static bool has_tall_groups(const struct task *task)
 {
     return task->ragged != RAGGED_M || task->m / task->groups >= 2 * SM90_MAX_ROWS;
+}
+
+/* Slim blocks have no sieve, and would decode a taller group's weight several times. */
+static bool are_slim(const struct task *tasks, int32_t count)
+{
+    for (const struct task *task = tasks; task < tasks + count; task++) {
+        const int32_t rows = task->ragged == RAGGED_M ? task->m / task->groups : task->m;
+        if (task->sieve.bars || rows > SM90_SLIM_ROWS >> (task->ragged == RAGGED_M))
+            return false;
+    }
+    return arithmetic_is_coded(tasks->arithmetic);
 }
 
 /* L2 merges the requests of blocks that read one aligned line, so clusters mostly pay where lines
@@ -81,9 +93,12 @@ struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *t
         tallest = rows > tallest ? rows : tallest;
     }
 
+    if (are_slim(tasks, count))
+        return (struct sm90_tiling){SM90_SLIM, tile_min(tallest, SM90_SLIM_ROWS)};
+
     struct sm90_tiling best = {SM90_128, tallest};
     float best_ns = INFINITY;
-    for (int shape = 0; shape < SM90_SHAPE_COUNT; shape++) {
+    for (int shape = 0; shape < SM90_SLIM; shape++) {
         struct sm90_tiling tiling = {shape, suits(gpu, shape, tasks, count) ? tallest : 0};
         while (tiling.max_rows > 0) {
             const struct sm90_estimate estimate = sm90_estimate(gpu, tiling, tasks, count);

@@ -5,7 +5,7 @@
 #include "kernels/sm90/planner/shapes.h"
 
 /* Of one block. */
-int32_t sm90_most_rows(enum arithmetic arithmetic);
+int32_t sm90_most_rows(enum arithmetic arithmetic, int shape);
 
 /* The tiling that the cost model expects to end first. */
 struct sm90_tiling sm90_choose(const struct gpu_model *gpu, const struct task *tasks,

@@ -238,10 +238,32 @@ START_TEST(small_problems_spread_and_large_ones_share)
 }
 END_TEST
 
+static bool is_slim(enum arithmetic arithmetic, struct problem problem)
+{
+    struct task task;
+    task_init(&task, &problem);
+    task.arithmetic = (uint8_t)arithmetic;
+    const struct sm90_tiling tiling = sm90_choose(&h100, &task, 1);
+    ck_assert_int_le(tiling.max_rows, sm90_most_rows(arithmetic, tiling.shape));
+    return tiling.shape == SM90_SLIM;
+}
+
+START_TEST(few_rows_by_a_quantised_weight_get_slim_blocks)
+{
+    const struct problem few = dense(ELEMENT_BF16, 32, 4096, 4096);
+    const struct problem many = dense(ELEMENT_BF16, 512, 4096, 4096);
+    ck_assert(is_slim(ARITHMETIC_CODED_BF16, few));
+    ck_assert(is_slim(ARITHMETIC_GATED_CODED_BF16, ragged(many, RAGGED_M, 32)));
+    ck_assert(!is_slim(ARITHMETIC_GATED_CODED_BF16, ragged(many, RAGGED_M, 8)));
+    ck_assert(!is_slim(ARITHMETIC_CODED_BF16, many));
+    ck_assert(!is_slim(ARITHMETIC_BF16, few));
+}
+END_TEST
+
 /* Or the GPU suite would miss a kernel. */
 START_TEST(each_cluster_shape_gets_its_cluster)
 {
-    ck_assert_uint_eq(sizeof cluster_shapes / sizeof *cluster_shapes, SM90_SHAPE_COUNT);
+    ck_assert_uint_eq(sizeof cluster_shapes / sizeof *cluster_shapes, SM90_SLIM);
     const struct cluster_shape *shape = &cluster_shapes[_i];
     for (int64_t size = 1; size <= 4; size *= 2) {
         const enum element type = size == 1 ? ELEMENT_INT8 : size == 2 ? ELEMENT_BF16 : ELEMENT_F32;
@@ -280,7 +302,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, cost_follows_flops_or_bytes_whichever_is_slower);
     tcase_add_test(cases, the_chosen_tile_fits_the_kernel);
     tcase_add_test(cases, small_problems_spread_and_large_ones_share);
-    tcase_add_loop_test(cases, each_cluster_shape_gets_its_cluster, 0, SM90_SHAPE_COUNT);
+    tcase_add_test(cases, few_rows_by_a_quantised_weight_get_slim_blocks);
+    tcase_add_loop_test(cases, each_cluster_shape_gets_its_cluster, 0, SM90_SLIM);
     suite_add_tcase(suite, cases);
     return suite;
 }

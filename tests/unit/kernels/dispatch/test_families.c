@@ -12,7 +12,7 @@ static const struct {
     const char *order; /* For each of `inputs` alone. */
     int usable;
 } gpus[] = {
-    {90, false, "HHHHHuPuPHHHHHHH", 52 + 8},
+    {90, false, "HHHHHuPuPHHHHHHH", 56 + 8},
     {90, true, "uPuPuPuPuPuPuPuPuPuP", 20},
     {80, false, "uPuPuPuPuPuPuPuPuPuP", 20},
     {100, false, "uPuPuPuPuPuPuPuPuPuP", 20},
@@ -109,6 +109,20 @@ START_TEST(a_weight_that_sm90_cannot_read_goes_to_portable)
 }
 END_TEST
 
+/* A plan is made before its lists' offsets have a place. */
+START_TEST(choosing_a_family_reads_no_offsets)
+{
+    open_kernels(90, false);
+    struct problem problem = problem_of(ARITHMETIC_CODED_BF16, 32);
+    struct coding listed = *problem.b_coding;
+    for (enum plane plane = 0; plane < PLANE_COUNT; plane++)
+        listed.offsets[plane] = (const int64_t *)8;
+    problem.b_coding = &listed;
+    ck_assert_int_eq(family_of(kernels_gpu(kernels), &problem), FAMILY_SM90);
+    close_kernels();
+}
+END_TEST
+
 static void require_name(const char *name, const struct mock_grid *grid)
 {
     char expected[64];
@@ -117,6 +131,8 @@ static void require_name(const char *name, const struct mock_grid *grid)
     if (grid->kernel == MOCK_PORTABLE)
         snprintf(expected, sizeof expected, "portable%s%s", type,
                  cluster.block_cols == 128 ? "128x128" : "32x64");
+    else if (cluster.is_slim)
+        snprintf(expected, sizeof expected, "sm90%sslim", type);
     else if (cluster.down + cluster.across == 0)
         snprintf(expected, sizeof expected, "sm90%s%d", type, cluster.block_cols);
     else
@@ -224,6 +240,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_forced_variant_runs_what_it_takes_and_is_what_its_name_says, 0,
                         GPU_COUNT);
     tcase_add_test(cases, a_weight_that_sm90_cannot_read_goes_to_portable);
+    tcase_add_test(cases, choosing_a_family_reads_no_offsets);
     tcase_add_test(cases, the_tile_check_sees_a_wrong_swizzle);
     tcase_add_test(cases, a_failure_to_load_leaks_nothing);
     tcase_add_test(cases, a_failure_to_enqueue_is_reported_and_ends_the_list);

@@ -42,6 +42,7 @@ inline uint32_t cluster_address(uint32_t address, int rank) { return emulator::a
 inline void barrier_init(uint32_t barrier, unsigned arrivals) { mbarrier::at(barrier) = {0, arrivals, arrivals, 0}; }
 inline void barrier_publish_init() {}
 inline void barrier_arrive(uint32_t barrier) { mbarrier::at(barrier).count(1, 0); }
+inline void barrier_arrive_for(uint32_t barrier, int count) { mbarrier::at(barrier).count(count, 0); }
 inline void barrier_arrive_cluster(uint32_t barrier) { barrier_arrive(barrier); }
 inline void barrier_arrive_expecting(uint32_t barrier, int bytes) { mbarrier::at(barrier).count(1, bytes); }
 inline void barrier_wait(uint32_t barrier, int parity) { mbarrier::at(barrier).wait(parity); }
@@ -68,10 +69,9 @@ inline void cluster_send(uint32_t to, int32_t value, uint32_t barrier)
     });
 }
 
-inline void copies_hold(uint32_t barrier)
+inline void copies_arrive(uint32_t barrier)
 {
     mbarrier &held = mbarrier::at(barrier);
-    held.count(-1, 0);
     emulator::in_background([&held, copies = std::exchange(emulator::self->copies, {})] {
         for (const auto &copy : copies)
             copy();
