@@ -9,8 +9,7 @@ enum {
     SHORT_DIVISOR = 6,    /* A short step. */
     OVERLAP_DIVISOR = 50, /* A launch that is worth overlapping. */
     BUSY_DIVISOR = 10,    /* With this in flight, the device is the limit and not the driver. */
-    LEAD_DIVISOR =
-        4, /* How early a long launch is queued; as much again for an estimate's error. */
+    LEAD_DIVISOR = 4,     /* How early a long launch is queued. */
 
     /* What a launch may always take: of copies, of products, and of products that get stacked. */
     COPY_DIVISOR = 15,
@@ -55,6 +54,7 @@ static bool is_due(const struct board *board, const struct entry *entry)
         short_count += is_short(board, manifest->entries);
         has_small |= manifest->cost_ns < quantum_ns / 2;
     }
+    /* What is in flight may end that part sooner than its estimate says. */
     const uint64_t lead_ns =
         (quantum_ns + MIN(dry_ns - state->start_ns, quantum_ns)) / LEAD_DIVISOR;
     const bool runs_dry = dry_ns < board->host->now_ns + lead_ns;

@@ -28,8 +28,7 @@ template <typename Input> class gatherer
         });
     }
 
-    /* Starts to fill its rows of the next stage. Each lane arrives at `loaded` once its own have.
-     */
+    /* Starts to fill its rows of the next stage. Each lane arrives at `loaded` behind its own. */
     SM90_FUNCTION void fill(const sm90_grid &grid, shared_memory &shared, cursor &stage)
     {
         const uint32_t loaded = address_of(&shared.loaded[stage.index]);
