@@ -84,6 +84,16 @@ inline void __syncthreads()
     emulator::self->block->barriers[0].attend(emulator::self->block->live_threads);
 }
 
+inline int __syncthreads_count(bool vote)
+{
+    unsigned &votes = emulator::self->block->votes;
+    const unsigned before = votes;
+    __syncthreads();
+    votes += vote;
+    __syncthreads();
+    return int(votes - before);
+}
+
 /* The kernels always name every lane. */
 template <typename T> T __shfl_sync(unsigned, T value, int lane, int width = emulator::WARP_LANES)
 {

@@ -32,6 +32,7 @@ struct block {
     uint3 index;
     int rank, live_threads;
     meeting barriers[16];
+    unsigned votes; /* All that __syncthreads_count has counted. */
 };
 
 struct warp {

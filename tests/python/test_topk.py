@@ -143,6 +143,21 @@ def test_every_kind_of_number_has_its_place_and_keeps_its_sign(gpu, dtype, large
     assert np.array_equal(np.signbit(values[:, :-3]), np.signbit(scores[0, ids[:, :-3]]))
 
 
+@pytest.mark.parametrize("k", [5, 1000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_odd_numbers_at_the_last_place_of_a_long_row(gpu, dtype, k):
+    """A row is nearly all of one kind, so that kind decides what is worth keeping."""
+    random, tiny, n = np.random.default_rng(SEED), np.finfo(dtype).smallest_subnormal, 20003
+    kinds = np.array([np.nan, np.inf, 0, tiny, -np.nan, -np.inf, -0.0, -tiny], dtype)
+    a, b = np.zeros((1, 1), dtype), np.ones((1, n), dtype)
+    for kind in kinds[:4]:
+        scores = kind * random.choice(np.array([-1, 1, 2], dtype), (1, n))
+        scores[0, random.choice(n, 9)] = random.choice(kinds, 9)
+        for largest in (True, False):
+            found = gpu.topk(a, b, k, alpha=-1, bias=scores, largest=largest)
+            assert_best(found, scores, k, largest)
+
+
 @pytest.mark.parametrize("k", [1, 2048])
 def test_sorted_and_equal_scores_over_several_blocks(gpu, k):
     a, corpus = np.float32([[1], [-1], [0]]), np.arange(200000, dtype=np.float32)[None]

@@ -8,8 +8,11 @@
  * and each that was kept finds its new place by counting those of the other list that come before
  * it.
  */
+#include <cmath>
 #include <initializer_list>
+#include <type_traits>
 
+#include "kernels/common/kernel/epilogue.cuh"
 #include "kernels/common/kernel/pass.cuh"
 
 extern "C" {
@@ -22,7 +25,7 @@ namespace
 {
 
 constexpr int EACH = 2; /* Of the newcomers, for each thread. */
-constexpr int FEW = 256, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, COL_BITS = 3 * DIGIT_BITS;
+constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, COL_BITS = 3 * DIGIT_BITS;
 
 /* A run is a patch's part of the row. The threads take turns with them, and keep a bit for each. */
 constexpr int RUN = SIEVE_COLS, THREAD_RUNS = 32, MARKS_IN_FLIGHT = 8;
@@ -30,12 +33,14 @@ constexpr int RUN = SIEVE_COLS, THREAD_RUNS = 32, MARKS_IN_FLIGHT = 8;
 /* A multiprocessor has room for only one full block, so many rows take smaller ones if they can. */
 constexpr int FULL = 1024, SMALL = 256, MANY_ROWS = 128;
 static_assert(SELECT_MOST_SIFTED_COLS <= THREAD_RUNS * FULL * RUN && EACH * FULL == LIMIT_TOPK);
-static_assert(DIGITS <= SMALL && FEW <= SMALL);
+static_assert(DIGITS <= SMALL);
 
-/* `Bits` holds a score, which is never handled as a number. */
+/* `Bits` holds a score. Its demerit is its value, negated if the largest come first. */
 template <typename Bits, typename Key, int Threads> struct selection {
+    using Demerit = std::conditional_t<sizeof(Bits) == sizeof(float), float, double>;
     static constexpr int ROOM = EACH * Threads;
     static constexpr Key NO_KEY = ~Key(0);
+    static constexpr Bits SIGN = Bits(1) << (8 * sizeof(Bits) - 1);
 
     struct shared {
         Key newcomers[ROOM];
@@ -55,7 +60,7 @@ template <typename Bits, typename Key, int Threads> struct selection {
     const int64_t row;
     const int32_t k, kept;
     const uint32_t runs = find_runs();
-    Key least = 0; /* No key in this thread's runs is below it. */
+    Demerit sample[EACH] = {NAN, NAN}; /* This thread's least, at even and at odd columns. */
 
     __device__ Bits score(int32_t col) const
     {
@@ -76,9 +81,11 @@ template <typename Bits, typename Key, int Threads> struct selection {
         return Key(standing_of(bits, 8 * sizeof bits, all.smallest_first)) << COL_BITS | col;
     }
 
-    __device__ static Key lower(Key a, Key b)
+    /* A NaN for a key past those of all numbers. */
+    __device__ static Demerit demerit_of(Key key)
     {
-        return a < b ? a : b;
+        const Bits standing = Bits(key >> COL_BITS);
+        return same_bits<Demerit>(standing >= SIGN ? standing - SIGN : SIGN | (SIGN - standing));
     }
 
     __device__ uint32_t find_runs() const
@@ -98,134 +105,109 @@ template <typename Bits, typename Key, int Threads> struct selection {
         return found;
     }
 
-    /* Calls use(key, its place in its run). */
-    template <typename Use> __device__ void for_each_key(Use use) const
+    /* Adds a run to the sample, and gives a bit for each of its scores that may be up to `bar`. A
+     * key takes five times the instructions that a demerit does. */
+    __device__ uint32_t screen(int32_t first, Demerit bar)
     {
         struct alignas(16) run {
-            Bits scores[RUN];
+            Demerit scores[RUN];
         };
-        for (uint32_t left = runs; left; left &= left - 1) {
-            const int32_t first = ((__ffs(left) - 1) * Threads + threadIdx.x) * RUN;
-            const int32_t count = int32_t(all.from.cols) - first;
-            const run loaded =
-                reinterpret_cast<const run &>(element_at<Bits>(all.from, row, first));
+        run own = reinterpret_cast<const run &>(element_at<Bits>(all.from, row, first));
+        const int32_t count = min(int32_t(all.from.cols) - first, RUN);
+        if (count < RUN) {
+            asm volatile(""); /* Or every run would pay for this, under predicates. */
 #pragma unroll
             for (int i = 0; i < RUN; i++)
-                if (i < count)
-                    use(key_of(loaded.scores[i], first + i), i);
+                own.scores[i] = i < count ? own.scores[i] : NAN;
+        }
+        uint32_t hits = 0;
+#pragma unroll
+        for (int i = 0; i < RUN; i++) {
+            const Demerit demerit = own.scores[i] * (all.smallest_first ? 1 : -1);
+            sample[i % EACH] = fmin(sample[i % EACH], demerit);
+            hits |= uint32_t(!(demerit > bar)) << i;
+        }
+        return hits & ((1 << count) - 1);
+    }
+
+    /* Calls use(key) for each key below `end`, until that gives false. The sample is always whole
+     * afterwards. */
+    template <typename Use> __device__ void sweep(Key end, Use use)
+    {
+        const Demerit bar = demerit_of(end - 1);
+        bool wants_more = true;
+        for (uint32_t left = fmin(sample[0], sample[1]) > bar ? 0 : runs; left; left &= left - 1) {
+            const int32_t first = ((__ffs(left) - 1) * Threads + threadIdx.x) * RUN;
+            for (uint32_t hits = screen(first, bar); hits && wants_more; hits &= hits - 1) {
+                const int32_t col = first + __ffs(hits) - 1;
+                if (const Key key = key_of(score(col), col); key < end)
+                    wants_more = use(key);
+            }
         }
     }
 
-    /* Makes the keys below `end` the newcomers, and gives how many they are. Where that is more
-     * than ROOM, they are instead the sample. */
+    /* Makes the keys below `end` the newcomers, and gives how many they are, or more than ROOM. */
     __device__ int32_t collect(Key end)
     {
-        Key sample[EACH] = {NO_KEY, NO_KEY};
-        int32_t at = 0;
-        __syncthreads(); /* Every thread has read the last count, and the last newcomers. */
+        __syncthreads(); /* Every thread has read the last count. */
         if (threadIdx.x == 0)
             room.count = 0;
         __syncthreads(); /* Every thread counts from that 0. */
-        if (least < end) {
-            for_each_key([&](Key key, int place) {
-                sample[place % EACH] = lower(key, sample[place % EACH]);
-                if (key < end && at < ROOM && (at = atomicAdd(&room.count, 1)) < ROOM)
-                    room.newcomers[at] = key;
-            });
-            least = lower(sample[0], sample[1]);
-        }
+        sweep(end, [&](Key key) {
+            const int32_t at = atomicAdd(&room.count, 1);
+            if (at < ROOM)
+                room.newcomers[at] = key;
+            return at < ROOM;
+        });
         __syncthreads(); /* The count and the newcomers are whole. */
-        for (int i = 0; i < EACH && room.count > ROOM; i++)
-            room.newcomers[i * Threads + threadIdx.x] = sample[i];
         return room.count;
     }
 
-    /* A key that has at least k of the block's below it, unless it is `end`. A small k needs only
-     * a small sample, so that is first folded in halves, down to a few times k. */
+    /* A key that has at least k of the block's below it, unless it is `end`. It comes just after
+     * the k-th of the sample, which is found bit by bit. */
     __device__ Key guess_end(Key end) const
     {
-        int32_t length = ROOM;
-        for (; length >= 8 * k; length /= 2) {
-            __syncthreads(); /* Each pair is of keys that other threads have just written. */
-            if (const int32_t i = threadIdx.x; i < length / 2)
-                room.newcomers[i] = lower(room.newcomers[i], room.newcomers[i + length / 2]);
-        }
-        sort(length);
-        return room.newcomers[k - 1] < end ? room.newcomers[k - 1] + 1 : end;
+        const auto count_below = [&](int i, Bits standing) {
+            const Bits bits = same_bits<Bits>(sample[i]);
+            return __syncthreads_count(standing_of(bits, 8 * sizeof bits, true) < standing);
+        };
+        Bits kth = 0;
+#pragma unroll 1
+        for (Bits bit = SIGN; bit; bit /= 2)
+            if (count_below(0, kth + bit) + count_below(1, kth + bit) < k)
+                kth += bit;
+        const Key after = (Key(kth) + 1) << COL_BITS;
+        return after < end ? after : end;
     }
 
-    /* Counts the keys that start with `prefix` by their next digit, which lies at `shift`. */
-    __device__ void count_digits(Key prefix, int shift) const
+    /* Counts the keys below `end` that start with `prefix`, by their digit at `shift`. */
+    __device__ void count_digits(Key end, Key prefix, int shift)
     {
         __syncthreads(); /* Every thread has read the last counts. */
         if (threadIdx.x < DIGITS)
             room.counts[threadIdx.x] = 0;
         __syncthreads(); /* Every thread counts into what others have cleared. */
-        for_each_key([&](Key key, int) {
+        sweep(end, [&](Key key) {
             if (key >> (shift + DIGIT_BITS) == prefix)
                 atomicAdd(&room.counts[int(key >> shift) & (DIGITS - 1)], 1);
+            return true;
         });
         __syncthreads(); /* The counts are whole. */
     }
 
-    /* A key that has from k to ROOM of the block's below it. Every thread finds the same. */
-    __device__ Key find_end() const
+    /* A key that has from k to ROOM of the block's below it, where `end` has more. */
+    __device__ Key find_end(Key end)
     {
         Key prefix = 0;
         int32_t below = 0;
         for (int shift = 8 * sizeof(Bits) + COL_BITS - DIGIT_BITS;; shift -= DIGIT_BITS) {
-            count_digits(prefix, shift);
+            count_digits(end, prefix, shift);
             int digit = 0;
             while (below + room.counts[digit] < k)
                 below += room.counts[digit++];
             prefix = prefix * DIGITS + digit;
             if (shift == 0 || below + room.counts[digit] <= ROOM)
                 return (prefix + 1) << shift;
-        }
-    }
-
-    __device__ void sort(int32_t count) const
-    {
-        if (count <= FEW)
-            sort_few(count);
-        else
-            sort_many(count);
-        __syncthreads(); /* Every thread searches all of them. */
-    }
-
-    /* Each finds its place by counting those before it. Only NO_KEY can stand twice. */
-    __device__ void sort_few(int32_t count) const
-    {
-        const int32_t own = threadIdx.x;
-        int32_t place = 0;
-        __syncthreads(); /* Other threads have just written the keys. */
-        const Key key = own < count ? room.newcomers[own] : NO_KEY;
-        for (int32_t i = 0; i < (own < count ? count : 0); i++)
-            place += room.newcomers[i] < key || (room.newcomers[i] == key && i < own);
-        __syncthreads(); /* Every thread has read what the others now write over. */
-        if (own < count)
-            room.newcomers[place] = key;
-    }
-
-    /* A bitonic sort, of the next power of two. */
-    __device__ void sort_many(int32_t count) const
-    {
-        Key *const keys = room.newcomers;
-        int32_t padded = 1;
-        while (padded < count)
-            padded *= 2;
-        for (int32_t i = count + threadIdx.x; i < padded; i += Threads)
-            keys[i] = NO_KEY;
-        for (int32_t run = 2; run <= padded; run *= 2) {
-            for (int32_t gap = run / 2; gap > 0; gap /= 2) {
-                __syncthreads(); /* Each pair is of keys that other threads have just moved. */
-                for (int32_t pair = threadIdx.x; pair < padded / 2; pair += Threads) {
-                    const int32_t i = 2 * pair - (pair & (gap - 1));
-                    const Key low = keys[i], high = keys[i + gap];
-                    if ((low > high) == !(i & run))
-                        keys[i] = high, keys[i + gap] = low;
-                }
-            }
         }
     }
 
@@ -241,6 +223,31 @@ template <typename Bits, typename Key, int Threads> struct selection {
                 high = middle;
         }
         return low;
+    }
+
+    /* Merges sorted lists in pairs. A key moves by as many as come before it in the other. */
+    __device__ void sort(int32_t count) const
+    {
+        for (int32_t length = 1; length < count; length *= 2) {
+            Key keys[EACH];
+            int32_t places[EACH];
+#pragma unroll
+            for (int i = 0; i < EACH; i++) {
+                const int32_t at = i * Threads + threadIdx.x, other = (at ^ length) & -length;
+                if (at >= count)
+                    break;
+                keys[i] = room.newcomers[at];
+                places[i] = (at & ~length) + count_first(min(length, count - other), [&](int j) {
+                                return room.newcomers[other + j] < keys[i];
+                            });
+            }
+            __syncthreads(); /* Every thread has read what the others now write over. */
+#pragma unroll
+            for (int i = 0; i < EACH; i++)
+                if (i * Threads + int32_t(threadIdx.x) < count)
+                    room.newcomers[places[i]] = keys[i];
+            __syncthreads(); /* Every thread searches what the others have written. */
+        }
     }
 
     __device__ ranked rank_kept(int32_t i, int32_t count) const
@@ -282,12 +289,12 @@ template <typename Bits, typename Key, int Threads> struct selection {
 
     __device__ void run()
     {
-        const Key end = kept ? key_of(value(kept - 1)) : NO_KEY;
+        Key end = kept ? key_of(value(kept - 1)) : NO_KEY;
         int32_t count = collect(end);
         if (count > ROOM)
-            count = collect(guess_end(end));
+            count = collect(end = guess_end(end));
         if (count > ROOM)
-            count = collect(find_end());
+            count = collect(find_end(end));
         if (count == 0)
             return;
         sort(count);
