@@ -98,6 +98,7 @@ static const struct scenario scenarios[] = {
     DENSE("broadcast", 70, 72, 50, WITH_ALL | BROADCAST | EACH_OUTPUT),
     DENSE("C is D", 140, 136, 50, WITH_C | IN_PLACE | EACH_OUTPUT),
     DENSE("carry is D", 140, 136, 50, WITH_CARRY | IN_PLACE | EACH_OUTPUT),
+    DENSE("C of whole tiles", 512, 200, 64, WITH_C | EACH_OUTPUT | QUICK),
     DENSE("gelu", 40, 72, 50, WITH_BIAS | EACH_OUTPUT, ACTIVATION_GELU),
     DENSE("tanh gelu", 40, 72, 50, WITH_BIAS, ACTIVATION_GELU_TANH),
     DENSE("silu", 40, 72, 50, WITH_BIAS, ACTIVATION_SILU),

@@ -94,7 +94,7 @@ static bool has_codes(const struct task *task)
 static void write_entry(const struct task *task, const struct annex *annex,
                         struct sm90_cluster cluster, struct sm90_task *entry)
 {
-    const size_t dock_bytes = SM90_DOCK_BYTES(SM90_CONSUMERS(cluster.block_cols), cluster.is_slim);
+    const size_t dock_bytes = SM90_DOCK_BYTES(sm90_has_small_docks(task->arithmetic, cluster));
     const size_t dock_rows = dock_bytes / SM90_PANEL / element_size(task->d_type);
     entry->task = *task;
     entry->block_rows = (uint16_t)round_up(task->tile_rows >> cluster.down, TILE_ROW_STEP);
@@ -156,10 +156,10 @@ static void choose_stages(const struct sm90_task *entries, struct sm90_grid *par
             b_bytes = MAX(b_bytes, SM90_CODES_BYTES(each->codes->decoder));
     }
 
-    const int32_t consumers = SM90_CONSUMERS(parameters->cluster.block_cols);
-    const bool is_slim = parameters->cluster.is_slim;
+    const struct sm90_cluster cluster = parameters->cluster;
+    const int32_t dock_bytes = SM90_DOCK_BYTES(sm90_has_small_docks(arithmetic, cluster));
     const int32_t ring_bytes =
-        SM90_BUFFER_BYTES(is_slim) - consumers * SM90_DOCK_BYTES(consumers, is_slim);
+        SM90_BUFFER_BYTES(cluster.is_slim) - SM90_CONSUMERS(cluster.block_cols) * dock_bytes;
     parameters->a_offset = b_bytes;
     parameters->stage_bytes = b_bytes + rows * SM90_LINE_BYTES * (is_coded ? 2 : 1) +
                               (arithmetic == ARITHMETIC_SCALED_FP8 ? SM90_SCALES_BYTES : 0);

@@ -76,16 +76,49 @@ template <int Bytes, int BufferBytes> class basic_dock
         });
     }
 
+    template <typename Bits>
+    static SM90_FUNCTION bool has_chunks(const Bits *first, const task_view &view)
+    {
+        return uniform(view.col_stride == 1 &&
+                       (uintptr_t(first) | view.row_stride * sizeof(Bits)) % CHUNK_BYTES == 0);
+    }
+
     /* Claims it, and fills it with `rows` by `cols` elements that start at `first`. */
     template <typename Bits>
     SM90_FUNCTION void fetch(const Bits *first, const task_view &view, int rows, int cols) const
     {
         claim();
-        if (uniform(view.col_stride == 1 &&
-                    (uintptr_t(first) | view.row_stride * sizeof(Bits)) % CHUNK_BYTES == 0))
+        if (has_chunks(first, view))
             fetch_chunks(first, view.row_stride, rows, cols);
         else
             fetch_elements(first, view, rows, cols);
+        warpgroup_sync(barrier);
+    }
+
+    /* A whole piece of 16-bit elements on its way in, as each thread's chunks of it. */
+    struct parcel {
+        uint4 chunks[WORDS / 4];
+    };
+
+    /* Starts to load one, from rows that `has_chunks`. */
+    static SM90_FUNCTION void order(const uint16_t *first, int64_t stride, parcel &to)
+    {
+        const int thread = fresh_thread_index() % WARPGROUP_THREADS;
+        first += thread / 8 * stride + thread % 8 * 8;
+        __builtin_assume(__isGlobal(first));
+        for_each<WORDS / 4>([&](int i) {
+            to.chunks[i] = *reinterpret_cast<const uint4 *>(first + 16 * i * stride);
+        });
+    }
+
+    /* As `fetch`. */
+    SM90_FUNCTION void unpack(const parcel &from) const
+    {
+        const int thread = fresh_thread_index() % WARPGROUP_THREADS;
+        const uint32_t top = start + swizzled(thread / 8, thread % 8);
+        claim();
+        for_each<WORDS / 4>(
+            [&](int i) { store_shared(top + 16 * i * SM90_LINE_BYTES, from.chunks[i]); });
         warpgroup_sync(barrier);
     }
 
@@ -140,9 +173,14 @@ template <int Bytes, int BufferBytes> class basic_dock
     }
 };
 
+/* As sm90_has_small_docks. */
+template <typename Input>
+constexpr bool has_small_docks = Input::consumers == 3 || Input::slim ||
+                                 ((Input::coded || Input::scaled) && !Input::gated);
+
 template <typename Input>
 using dock_for =
-    basic_dock<SM90_DOCK_BYTES(Input::consumers, Input::slim), SM90_BUFFER_BYTES(Input::slim)>;
+    basic_dock<SM90_DOCK_BYTES(has_small_docks<Input>), SM90_BUFFER_BYTES(Input::slim)>;
 
 } // namespace sm90
 

@@ -114,6 +114,9 @@ template <typename Input> struct fragment_holder {
     }
 
   private:
+    template <typename Stored>
+    using bits_of = std::conditional_t<sizeof(Stored) == 4, uint32_t, uint16_t>;
+
     /* sum = step(sum, its index), for all of them. */
     template <typename Value, typename Step> SM90_FUNCTION void update(Step step)
     {
@@ -148,33 +151,55 @@ template <typename Input> struct fragment_holder {
         update<Value>([&](Value v, int i) { return step(v, operand[fragment::col_of(i) / 8]); });
     }
 
-    /* An m×n operand comes through shared memory, a piece at a time. */
+    /* Combines some sums with the piece that is in the dock. */
+    template <typename Value, typename Stored, typename Step>
+    SM90_FUNCTION void combine_piece(uint32_t *own, Step step)
+    {
+        const auto apply = [&](int i, bits_of<Stored> bits) {
+            own[i] =
+                same_bits<uint32_t>(step(same_bits<Value>(own[i]), Value(same_bits<Stored>(bits))));
+        };
+        if constexpr (sizeof(Stored) == 4) {
+            dock.visit_sums([&](int i, uint32_t address) { apply(i, load_shared(address)); });
+        } else {
+            uint32_t pairs[Dock::WORDS];
+            dock.get_pairs(pairs);
+            for_each<2 * Dock::WORDS>(
+                [&](int i) { apply(i, uint16_t(pairs[i / 2] >> i % 2 * 16)); });
+        }
+    }
+
+    /* An m×n operand comes through shared memory, a piece at a time. Where there are registers for
+     * it, both pieces of a whole panel make their trip from memory together. */
     template <typename Value, typename Stored, typename Step>
     SM90_FUNCTION void combine_whole(const task_view &view, Step step)
     {
-        using Bits = std::conditional_t<sizeof(Stored) == 4, uint32_t, uint16_t>;
+        using Bits = bits_of<Stored>;
         constexpr int piece_rows = Dock::rows_for(sizeof(Bits)), length = piece_rows / 2;
         const int left = consumer * SM90_PANEL, rows = uniform(view.data ? tile.rows : 0);
-        const auto apply = [&](uint32_t &own, Bits bits) {
-            own = same_bits<uint32_t>(step(same_bits<Value>(own), Value(same_bits<Stored>(bits))));
+        const auto row_at = [&](int top) {
+            return static_cast<const Bits *>(view.data) + tile.group * view.group_stride +
+                   (tile.row + top) * view.row_stride + (tile.col + left) * view.col_stride;
         };
+        if constexpr (Input::transposable && 2 * piece_rows == SM90_MAX_ROWS) {
+            if (rows == SM90_MAX_ROWS && uniform(tile.cols - left >= SM90_PANEL) &&
+                Dock::has_chunks(row_at(0), view)) {
+                typename Dock::parcel parcels[2];
+                for_each<2>([&](int i) {
+                    Dock::order(row_at(i * piece_rows), view.row_stride, parcels[i]);
+                });
+                return for_each<2>([&](int i) {
+                    dock.unpack(parcels[i]);
+                    combine_piece<Value, Stored>(sums + i * length, step);
+                });
+            }
+        }
 #pragma unroll 1
         for (int top = 0; top < rows; top += piece_rows) {
-            const Bits *first =
-                static_cast<const Bits *>(view.data) + tile.group * view.group_stride +
-                (tile.row + top) * view.row_stride + (tile.col + left) * view.col_stride;
-            dock.fetch(first, view, min(rows - top, piece_rows), min(tile.cols - left, SM90_PANEL));
+            dock.fetch(row_at(top), view, min(rows - top, piece_rows),
+                       min(tile.cols - left, SM90_PANEL));
             with_constant<THREAD_SUMS / length>(top / piece_rows, [&](int piece) {
-                uint32_t *own = sums + piece * length;
-                if constexpr (sizeof(Bits) == 4) {
-                    dock.visit_sums(
-                        [&](int i, uint32_t address) { apply(own[i], load_shared(address)); });
-                } else {
-                    uint32_t pairs[Dock::WORDS];
-                    dock.get_pairs(pairs);
-                    for_each<length>(
-                        [&](int i) { apply(own[i], Bits(pairs[i / 2] >> i % 2 * 16)); });
-                }
+                combine_piece<Value, Stored>(sums + piece * length, step);
             });
         }
     }

@@ -257,6 +257,14 @@ SM90_FUNCTION void store_shared(uint32_t to, uint16_t half)
     asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "h"(half) : "memory");
 }
 
+SM90_FUNCTION void store_shared(uint32_t to, uint4 chunk)
+{
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(to), "r"(chunk.x), "r"(chunk.y), "r"(chunk.z), "r"(chunk.w)
+                 : "memory");
+}
+
 SM90_FUNCTION uint32_t load_shared(uint32_t from)
 {
     uint32_t word;

@@ -28,14 +28,16 @@ template <typename Input> class scheduler
             const bool queued = queue_tile(number);
             if (first && cluster_shift(grid))
                 cluster_wait();
-            if (!draws || (!queued && task_index == grid.task_count - 1))
-                break;
             /* Drawing late keeps the last tiles for whoever is free first. The producers have
              * called grid_wait by then, so the grid before has done with the tickets. */
-            if (queued) {
+            if (queued && draws) {
                 barrier_wait(address_of(&shared.wanted), wanted_parity);
                 wanted_parity ^= 1;
             }
+            if (queued)
+                prefetch_addends(shared.queue[(slot.index + QUEUE_SLOTS - 1) % QUEUE_SLOTS]);
+            if (!draws || (!queued && task_index == grid.task_count - 1))
+                break;
             number = draw();
         }
         queue_end();
@@ -166,9 +168,12 @@ template <typename Input> class scheduler
                 prefetch_to_l2(corner + row * view.row_stride * size_bytes + byte);
     }
 
+    /* Not as soon as the tile is queued: that is a whole loop early, and L2 would lose some. */
     static SM90_FUNCTION void prefetch_addends(const work &next)
     {
         const task &task = next.entry.task;
+        if (next.entry.plain)
+            return;
         const bool half = task.d_type == ELEMENT_F16 || task.d_type == ELEMENT_BF16;
         prefetch_tile(task.c, half ? 2 : 4, next.tile);
         prefetch_tile(task.carry, 4, next.tile);
@@ -201,8 +206,6 @@ template <typename Input> class scheduler
             publish_slot();
         if (new_task)
             visit_maps(next.entry, map_prefetch);
-        if (used && !next.entry.plain)
-            prefetch_addends(next);
         if (Input::coded && used && next.tile.depth > 0)
             prefetch_codings(next);
         __syncwarp();

@@ -102,8 +102,16 @@ struct sm90_cluster {
 /* The ring of stages, then the docks. */
 #define SM90_BUFFER_BYTES(is_slim) ((is_slim) ? 110 << 10 : 224 << 10)
 
-/* Each consumer's. A wide block has less, which leaves room for a fourth stage of 208 rows. */
-#define SM90_DOCK_BYTES(consumers, is_slim) ((consumers) == 3 || (is_slim) ? 8 << 10 : 16 << 10)
+/* Each consumer's. */
+#define SM90_DOCK_BYTES(is_small) ((is_small) ? 8 << 10 : 16 << 10)
+
+/* That leaves room for one more stage: of 208 rows in a wide block, and of 128 with a quantised B
+ * or block scales. */
+static inline bool sm90_has_small_docks(enum arithmetic arithmetic, struct sm90_cluster cluster)
+{
+    return cluster.block_cols == SM90_WIDE_COLS || cluster.is_slim ||
+           (arithmetic_has_annex(arithmetic) && !arithmetic_is_gated(arithmetic));
+}
 
 /* A table is `task_count` tasks and then their maps and annexes. A small one travels with the grid.
  * With a large one, the grid carries each task's first_tile instead, close together for the search.

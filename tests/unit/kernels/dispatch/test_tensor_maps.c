@@ -89,7 +89,8 @@ static void require_room(const struct mock_grid *grid, const struct sm90_task *e
     require((grid->cluster.block_cols + rows) * SM90_LINE_BYTES <= grid->stage_bytes &&
                 grid->stages >= 3 && grid->stages <= SM90_MAX_STAGES &&
                 grid->stages * grid->stage_bytes +
-                        consumers * SM90_DOCK_BYTES(consumers, grid->cluster.is_slim) <=
+                        consumers * SM90_DOCK_BYTES(
+                                        sm90_has_small_docks(grid->arithmetic, grid->cluster)) <=
                     SM90_BUFFER_BYTES(grid->cluster.is_slim),
             "the stages do not fit");
     require(grid->blocks > 0 && grid->blocks % cluster == 0 && grid->blocks <= MOCK_MULTIPROCESSORS,

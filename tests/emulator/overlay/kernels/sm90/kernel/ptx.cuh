@@ -54,6 +54,7 @@ inline void tma_publish() {}
 
 inline void store_shared(uint32_t to, uint32_t word) { shared_at<uint32_t>(to) = word; }
 inline void store_shared(uint32_t to, uint16_t half) { shared_at<uint16_t>(to) = half; }
+inline void store_shared(uint32_t to, uint4 chunk) { shared_at<uint4>(to) = chunk; }
 inline uint32_t load_shared(uint32_t from) { return shared_at<uint32_t>(from); }
 inline void copy_chunk(uint32_t to, const void *from, int size_bytes = 16) { emulator::copy_start(shared_pointer(to), from, size_bytes, 16); }
 inline void copy_wait() { emulator::copies_wait(); }
