@@ -58,8 +58,6 @@ def test_a_list_is_not_sent_again(quantized):
     ):
         values, experts = put_experts(gpu, np.int8 if quantized else np.float32)
         if quantized:
-            if gpu.ping().device_name != "cpu":
-                pytest.skip("a GPU takes no quantised weights")
             one = gpu.put(np.ones((), np.float32), "one")
             experts = [gemmd.Quantized("int8", codes, one) for codes in experts]
         sizes = []
@@ -79,6 +77,20 @@ def test_lists_that_differ_anywhere_are_told_apart_and_old_ones_make_way(gpu):
     for first in (*range(2200), *range(20)):
         order = [first % EXPERTS, first // EXPERTS, *range(14)]
         assert_twice_through(gpu, values[order], [experts[i] for i in order], first % 2)
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_other_views_of_the_same_tensors_are_told_apart(gpu, quantized):
+    values, experts = put_experts(gpu, np.int8 if quantized else bfloat16)
+    if quantized:
+        one = gpu.put(np.ones((), np.float32), "one")
+        experts = [gemmd.Quantized("int8", codes, one) for codes in experts]
+    views = (lambda w: w, lambda w: w.T, lambda w: w[:2, :2], lambda w: w[2:, :2])
+    for view in 2 * views:
+        weight, listed = view(values[3]), [view(each) for each in experts]
+        x = integers(1, len(weight), dtype=bfloat16)
+        result = gpu.moe(x, [[3]], [[1]], listed, listed, out_dtype=np.float32)
+        assert_equal(result, wide(x) @ weight @ weight)
 
 
 def test_a_list_works_after_its_session_has_ended(own_daemon):

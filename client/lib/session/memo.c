@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "client/lib/session/signature.h"
 #include "proto/problem/operand.h"
 
 enum {
     MOST_WEIGHTS = 2048,
-    MOST_BYTES = 8 << 20
+    MOST_BYTES = 16 << 20
 };
 
 struct weight {
@@ -15,7 +16,7 @@ struct weight {
     uint64_t handle;             /* 0 until the daemon has kept it, and for ever if it would not. */
     Gemmd__Wire__Weight *asking; /* What the request to keep it sends, until that has ended. */
     size_t size_bytes;
-    uint8_t packed[];
+    uint8_t signature[];
 };
 
 void memo_init(struct memo *memo, struct queue *queue)
@@ -29,7 +30,7 @@ void memo_fini(struct memo *memo)
     list_for_each(struct weight, weight, &memo->weights, in_memo)
         free(weight);
     hash_table_fini(&memo->table);
-    scratchpad_fini(&memo->packed);
+    scratchpad_fini(&memo->pad);
 }
 
 /* False when there is no room, because the oldest is still being asked for. */
@@ -66,9 +67,18 @@ static void end_asking(struct request *request, const struct error *error)
     weight->asking = NULL;
 }
 
-static void ask(struct memo *memo, struct weight *weight)
+/* The layer's request may end first, so this one needs a message of its own. */
+static Gemmd__Wire__Weight *copy_message(const Gemmd__Wire__Weight *message, struct scratchpad *pad)
 {
-    weight->asking = gemmd__wire__weight__unpack(NULL, weight->size_bytes, weight->packed);
+    if (!scratchpad_reserve(pad, gemmd__wire__weight__get_packed_size(message)))
+        return NULL;
+    return gemmd__wire__weight__unpack(NULL, gemmd__wire__weight__pack(message, pad->data),
+                                       pad->data);
+}
+
+static void ask(struct memo *memo, struct weight *weight, const Gemmd__Wire__Weight *message)
+{
+    weight->asking = copy_message(message, &memo->pad);
     struct request *request = weight->asking ? request_create(&memo->queue->spares, 0) : NULL;
     if (!request) {
         gemmd__wire__weight__free_unpacked(weight->asking, NULL);
@@ -83,40 +93,41 @@ static void ask(struct memo *memo, struct weight *weight)
     queue_add(memo->queue, request, QUEUE_FIRST);
 }
 
-static void add(struct memo *memo, size_t size_bytes, uint64_t hash)
+static void add(struct memo *memo, const Gemmd__Wire__Weight *message, size_t size_bytes,
+                uint64_t hash)
 {
     struct weight *weight =
         make_room(memo, size_bytes) ? malloc(sizeof *weight + size_bytes) : NULL;
     if (!weight)
         return;
     *weight = (struct weight){.size_bytes = size_bytes};
-    memcpy(weight->packed, memo->packed.data, size_bytes);
+    memcpy(weight->signature, memo->pad.data, size_bytes);
     hash_table_add(&memo->table, &weight->entry, hash);
     list_append(&memo->weights, &weight->in_memo);
     memo->size_bytes += size_bytes;
-    ask(memo, weight);
+    ask(memo, weight, message);
 }
 
 /* FNV-1a, of the end only: that names the last expert's tensor, which is enough to tell lists
  * apart. */
-static uint64_t hash_packed(const uint8_t *packed, size_t size_bytes)
+static uint64_t hash_signature(const uint8_t *signature, size_t size_bytes)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (size_t i = size_bytes > 128 ? size_bytes - 128 : 0; i < size_bytes; i++)
-        hash = (hash ^ packed[i]) * UINT64_C(0x100000001b3);
+        hash = (hash ^ signature[i]) * UINT64_C(0x100000001b3);
     return hash ^ hash >> 32;
 }
 
 static void shorten(struct memo *memo, Gemmd__Wire__Weight *message)
 {
-    if (!scratchpad_reserve(&memo->packed, gemmd__wire__weight__get_packed_size(message)))
+    const size_t size_bytes = signature_write(message, &memo->pad);
+    if (size_bytes == 0)
         return;
-    const size_t size_bytes = gemmd__wire__weight__pack(message, memo->packed.data);
-    const uint64_t hash = hash_packed(memo->packed.data, size_bytes);
+    const uint64_t hash = hash_signature(memo->pad.data, size_bytes);
     for (struct hash_entry *at = NULL; (at = hash_table_find(&memo->table, hash, at));) {
         struct weight *weight = container_of(at, struct weight, entry);
         if (weight->size_bytes != size_bytes ||
-            memcmp(weight->packed, memo->packed.data, size_bytes) != 0)
+            memcmp(weight->signature, memo->pad.data, size_bytes) != 0)
             continue;
         list_remove(&weight->in_memo);
         list_append(&memo->weights, &weight->in_memo);
@@ -126,7 +137,7 @@ static void shorten(struct memo *memo, Gemmd__Wire__Weight *message)
         }
         return;
     }
-    add(memo, size_bytes, hash);
+    add(memo, message, size_bytes, hash);
 }
 
 void memo_shorten(struct memo *memo, struct request *request)

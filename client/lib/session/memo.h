@@ -20,7 +20,7 @@ struct memo {
     struct hash_table table; /* It has no buckets until the first is kept. */
     struct list weights;     /* Least recently used first. */
     size_t size_bytes;
-    struct scratchpad packed;
+    struct scratchpad pad;
 };
 
 void memo_init(struct memo *memo, struct queue *queue);
