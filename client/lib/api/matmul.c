@@ -8,6 +8,11 @@
 #include "client/lib/api/submit.h"
 #include "client/lib/api/transfer.h"
 
+/* The first few are sent at once, so that the device need not wait for the rest to be encoded. */
+enum {
+    EARLY_PROBLEMS = 4
+};
+
 static void add_problem(gemmd_call *call, const gemmd_problem *problems, size_t index,
                         const struct clash *clash)
 {
@@ -32,8 +37,11 @@ static enum status multiply(gemmd *connection, const gemmd_problem *problems, si
     gemmd_call *call = submit_begin(connection, count, given);
     if (!call)
         return out_of_memory(error);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (i == EARLY_PROBLEMS)
+            wait_send(connection_gate(connection));
         add_problem(call, problems, i, clashes ? &clashes[i] : NULL);
+    }
     return submit_finish(call, given, error);
 }
 
