@@ -67,6 +67,12 @@ class Weights:
             *timing_fields(options),
         )
 
+    def call(self, x: bytes, y: bytes, *routing: bytes) -> tuple[Callable[..., int], Any]:
+        """The function and the parts of a job, on these views."""
+        views = routing or (NO_VIEW, NO_VIEW)
+        packed = LAYER.pack(LAYER.size, x, y, self.fields, *views, *self.scalars, 0)
+        return lib.gemmd_moe if routing else lib.gemmd_mlp, ((packed,),)
+
     def _read(self, link: Link, name: str, value: Any, axes: str) -> Strided:
         """`axes` has a comma between each two."""
         is_bias = name.endswith("bias")
@@ -147,12 +153,9 @@ def layer(
     routed = _routing(link, leading, *routing) if routing else []
     columns = given.shape[-1] if weights.columns is None else weights.columns
     output = foldable_output(link, (*leading, columns), tokens.element, options, x)
-    views = [operand.view() for operand in routed] or [NO_VIEW] * 2
-    y = as_matrix(output.strided, "out").view()
-    packed = LAYER.pack(LAYER.size, tokens.view(), y, weights.fields, *views, *weights.scalars, 0)
-    function: Callable[..., int] = lib.gemmd_moe if routing else lib.gemmd_mlp
-    used = weights, tokens, routed, output
-    return Job(function, ((packed,),), output.finish, used, output.lent)
+    y = as_matrix(output.strided, "out")
+    call = weights.call(*[operand.view() for operand in (tokens, y, *routed)])
+    return Job(*call, output.finish, (weights, tokens, routed, output), output.lent)
 
 
 def whole_layer(

@@ -14,6 +14,8 @@ from torch import nn
 from .. import _jobs, _layers
 from .._link import Link
 from .._torch.forms import Form, NoViewError
+from .._torch.kinds import is_bare, is_watched
+from .._torch.rows import new_rows, read_rows
 from .._torch.source import Home
 from .._torch.weight import Weight
 from .reach import Reach
@@ -96,8 +98,24 @@ class Known(Generic[T]):
         return lambda: [*chain.from_iterable(live), *[read() for read in readers]]
 
 
+def _are_usual(x: torch.Tensor, choices: torch.Tensor, weights: torch.Tensor) -> bool:
+    """Whether they are bare, not empty, and have the same rows."""
+    return (
+        not is_watched()
+        and is_bare(x, x.dtype)
+        and is_bare(choices, torch.int64)
+        and is_bare(weights, weights.dtype)
+        and x.ndim == choices.ndim == 2
+        and choices.shape == weights.shape
+        and x.size(0) == choices.size(0)
+        and x.numel() * choices.numel() > 0
+    )
+
+
 class Request:
-    """mlp or moe on fixed weights, which are packed once for each connection."""
+    """mlp or moe on fixed weights, which are packed once for each connection. An MLP's tokens must
+    be bare.
+    """
 
     def __init__(self, home: Home, options: dict[str, Any]) -> None:
         self._home, self._options = home, options
@@ -107,4 +125,12 @@ class Request:
         link, packed = self._home.connection()._link, self._packed
         if packed is None or packed[0] is not link:
             packed = self._packed = link, _layers.Weights(link, bool(routing), self._options)
-        return _jobs.run(link.session(), _layers.layer(link, packed[1], x, routing or None, {}))
+        weights = packed[1]
+        if weights.columns is None or (routing and not _are_usual(x, *routing)):
+            return _jobs.run(link.session(), _layers.layer(link, weights, x, routing or None, {}))
+        used: list[object] = [weights]
+        tokens, *routed = [read_rows(each, link, used) for each in (x, *routing)]
+        result, y = new_rows(x, weights.columns, link)
+        job = _jobs.Job(*weights.call(tokens, y, *routed), tuple, (used, result))
+        _jobs.run(link.session(), job)
+        return result

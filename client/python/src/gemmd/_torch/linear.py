@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import _jobs, _problems
-from .._arrays import new_output
-from .._layers import as_matrix
 from .._link import Link
-from .._native import DENSE, lib
+from .._native import DENSE, NO_VIEW, PROBLEM, lib
 from .._quantized import read_weight
 from .._strided import Strided
-from .kinds import is_bare, is_watched, read
+from .kinds import is_bare, is_watched
+from .rows import new_rows, read_rows
 from .source import Home
 
-_NO_EPILOGUE = _problems.scalar_fields({}, DENSE)
+# A problem's fields after its bias: no scales, no sizes, no list, and no other epilogue.
+_REST = NO_VIEW, NO_VIEW, NO_VIEW, 0, 0, *_problems.scalar_fields({}, DENSE)
 
 
 class _Early(NamedTuple):
@@ -63,7 +63,7 @@ class Linear:
     def __init__(self, home: Home, operand: Any, dtype: torch.dtype) -> None:
         self._home, self._operand, self._dtype = home, operand, dtype
         self._k, self._n = operand.shape
-        self._opened: tuple[Link, Strided] | None = None
+        self._opened: tuple[Link, Strided, bytes] | None = None
         self._followers: list[tuple[weakref.ref[Linear], Any]] = []  # With their biases.
         self._waiting = _Waiting()
         self._may_follow = True
@@ -85,28 +85,27 @@ class Linear:
     def _takes(self, tensor: Any, columns: int) -> bool:
         return is_bare(tensor, self._dtype) and tensor.shape[-1:] == (columns,) and columns > 0
 
-    def _on(self, link: Link) -> Strided:
+    def _on(self, link: Link) -> tuple[Link, Strided, bytes]:
+        """The weight as that link has it, and its view."""
         opened = self._opened
         if opened is None or opened[0] is not link:
-            opened = self._opened = link, read_weight(self._operand, link)
-        return opened[1]
+            weight = read_weight(self._operand, link)
+            opened = self._opened = link, weight, weight.view()
+        return opened
 
     def _multiply(self, x: torch.Tensor, layers: list[tuple[Linear, Any]]) -> list[torch.Tensor]:
         """x times each of these layers, with its bias, in one call."""
         link = self._home.connection()._link
-        a = as_matrix(read(x, link), "x")
-        leading, problems, used, results = tuple(x.shape)[:-1], [], [], []
+        problems, results, used = [], [], list[object]()
+        a = read_rows(x, link, used)
         for linear, bias in layers:
-            n = linear._n
-            d = new_output(link, (*leading, n), a.element, x).strided
-            operands = {"a": a, "b": linear._on(link), "d": d.restrided((a.shape[0], n), (n, 1))}
-            if bias is not None:
-                operands["bias"] = read(bias, link)
-            problems.append(_problems.pack(operands, _NO_EPILOGUE))
-            used.append(operands)
-            results.append(d.owner)
+            result, d = new_rows(x, linear._n, link)
+            vector = NO_VIEW if bias is None else read_rows(bias, link, used)
+            used.append(opened := linear._on(link))
+            problems.append(PROBLEM.pack(PROBLEM.size, a, opened[2], NO_VIEW, d, vector, *_REST))
+            results.append(result)
         call = b"".join(problems), len(problems)
-        _jobs.run(link.session(), _jobs.Job(lib.gemmd_matmul, (call,), tuple, used))
+        _jobs.run(link.session(), _jobs.Job(lib.gemmd_matmul, (call,), tuple, (used, results)))
         return results
 
     def _learn(self, x: torch.Tensor, bias: Any) -> None:

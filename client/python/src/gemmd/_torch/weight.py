@@ -167,7 +167,7 @@ def _call(func: Any, args: Any, kwargs: Any) -> Any:
     compiler = set_eval_frame(None)
     try:
         with torch._C.DisableTorchFunctionSubclass():
-            result = None if kwargs else _layer(func, args)
+            result = _embedding(func, args, kwargs) if kwargs else _layer(func, args)
             return _function(func, args, kwargs or {}) if result is None else result
     finally:
         set_eval_frame(compiler)
@@ -191,6 +191,15 @@ def _layer(func: Any, args: Any) -> torch.Tensor | None:
     else:
         return None
     return linear(x, bias) if linear and not weight.requires_grad else None
+
+
+def _embedding(func: Any, args: Any, kwargs: Any) -> Any:
+    """The result of an Embedding's call, if it can go the short way."""
+    if func is not nn.functional.embedding or kwargs["max_norm"] is not None or kinds.is_watched():
+        return None
+    ids, table = args
+    is_simple = kinds.is_bare(ids, torch.int64) and table.ndim == 2 and not table.requires_grad
+    return _take(table, ids) if is_simple else None
 
 
 def _function(func: Any, args: Any, kwargs: Any) -> Any:
