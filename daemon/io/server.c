@@ -16,7 +16,9 @@
 #include "daemon/system/log.h"
 
 enum {
-    LINGER_NS = 100000, /* Polling after the last message, when there are processors to spare. */
+    /* Polling after the last message, when there are processors to spare. A worker's own code runs
+     * for several 100 µs between two layers of a model, and a waking costs more than a product. */
+    LINGER_NS = 1000000,
     EVENT_INTERVAL_NS = 20000, /* While polling, between system calls for libuv's events. */
     RETRY_INTERVAL_NS = 2000000,
     SPARE_PROCESSORS = 4,
