@@ -122,7 +122,7 @@ class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB, Threads>
         const int rows = KMajor ? lines : left;
         const int row_bytes = (KMajor ? min(left, Stage::DEPTH) : lines) * Stage::SIZE;
         const int bytes = min(max(row_bytes - Stage::first_byte(), 0), 16);
-        if (left >= Stage::DEPTH && lines == Lines)
+        if (Stage::SIZE < 8 && left >= Stage::DEPTH && lines == Lines)
             fetch_rows(stage, Stage::ROWS, 16, true);
         else
             fetch_rows(stage, rows, bytes, false);
@@ -134,7 +134,8 @@ class MmaFeed : public MmaStage<Element, Lines, KMajor, IsB, Threads>
     const int64_t row_stride;
     const Element *next;
 
-    /* A length that the compiler does not know costs each copy several instructions. */
+    /* A length that the compiler does not know costs each copy several instructions. Doubles have
+     * time for those, and lose more by the branch. */
     __device__ __forceinline__ void fetch_rows(char *stage, int rows, int bytes,
                                                bool is_whole) const
     {
