@@ -225,6 +225,8 @@ void scenarios_visit(bool quick, bool (*visit)(const struct scenario *scenario, 
     /* The sm90 kernels have a loop for each height of tile. */
     for (int height = TILE_HEIGHT_STEP; height <= TALLEST_TILE; height += TILE_HEIGHT_STEP) {
         walk_scenario(&walk, &(struct scenario)DENSE("height", height - 3, 72, 140, EACH_LAYOUT));
+        walk_scenario(&walk, &(struct scenario)DENSE("height with a bias", height - 3, 72, 140,
+                                                     WITH_BIAS | EACH_LAYOUT));
         walk_scenario(
             &walk, &(struct scenario)DENSE("gate height", height - 3, 8, 140, GATED | EACH_LAYOUT));
     }

@@ -167,6 +167,14 @@ static void choose_stages(const struct sm90_task *entries, struct sm90_grid *par
     parameters->stages = tile_min(ring_bytes / parameters->stage_bytes, SM90_MAX_STAGES);
 }
 
+static bool are_lean(const struct sm90_task *entries, int32_t count)
+{
+    for (const struct sm90_task *each = entries; each < entries + count; each++)
+        if (!each->plain || each->task.sieve.bars)
+            return false;
+    return entries->task.arithmetic <= ARITHMETIC_F16;
+}
+
 int sm90_table_write(struct map_encoder *encoder, const struct grid *grid,
                      const struct task *const *order, uint8_t *table, struct sm90_grid *parameters)
 {
@@ -182,5 +190,6 @@ int sm90_table_write(struct map_encoder *encoder, const struct grid *grid,
         used += tail_bytes(order[i]);
     }
     choose_stages(entries, parameters);
+    parameters->is_lean = are_lean(entries, grid->task_count);
     return 0;
 }

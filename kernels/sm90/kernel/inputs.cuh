@@ -17,7 +17,7 @@ struct plain_input {
     static constexpr bool transposable = false;
     static constexpr bool promoted = false; /* Each stage is summed apart, then added in f32. */
     static constexpr bool trimmed = true;   /* A ragged K needs the trimmer. */
-    static constexpr bool coded = false, scaled = false, gated = false, slim = false;
+    static constexpr bool coded = false, scaled = false, gated = false, slim = false, lean = false;
 
     static SM90_FUNCTION int form_of(const sm90_task &)
     {
@@ -50,6 +50,11 @@ struct f16_input : half_input {
 template <typename Input> struct wide : Input {
     static constexpr int consumers = 3, instruction_rows = SM90_MAX_ROWS / 2;
     static constexpr int loader_registers = 32, consumer_registers = 160;
+};
+
+/* For a grid that sm90_grid calls lean. */
+template <typename Input> struct without_epilogue : Input {
+    static constexpr bool lean = true;
 };
 
 /* The instruction keeps only about 14 bits of an fp8 sum. */

@@ -186,7 +186,7 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
     const int type = work.entry.task.d_type;
     const bool by_tma = uniform(work.entry.store_rows > 0);
     bool waits = false;
-    if (__builtin_expect(uniform(!work.entry.plain), false)) {
+    if (!Input::lean && __builtin_expect(uniform(!work.entry.plain), false)) {
         const int urgent_rows = writer.urgent_rows(work);
         fragment_holder<Input> holder = {work.tile, at, consumer, urgent_rows, writer.dock, sums};
         waits = uniform(urgent_rows < work.tile.rows);
@@ -198,7 +198,7 @@ SM90_FUNCTION void write_tile(const work &work, int consumer, thread_sums &sums,
         if (by_tma)
             return writer.write(work, sums);
         uint32_t patches = ~0u;
-        if (Input::consumers == 2 && uniform(work.entry.task.sieve.bars != nullptr))
+        if (!Input::lean && Input::consumers == 2 && uniform(work.entry.task.sieve.bars != nullptr))
             patches = sift(work, at, sums);
         if (patches)
             write_direct<uint32_t>(work, at, patches, [&](int i) { return sums[i]; });

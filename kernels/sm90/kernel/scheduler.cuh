@@ -34,7 +34,7 @@ template <typename Input> class scheduler
                 barrier_wait(address_of(&shared.wanted), wanted_parity);
                 wanted_parity ^= 1;
             }
-            if (queued)
+            if (!Input::lean && queued)
                 prefetch_addends(shared.queue[(slot.index + QUEUE_SLOTS - 1) % QUEUE_SLOTS]);
             if (!draws || (!queued && task_index == grid.task_count - 1))
                 break;

@@ -13,7 +13,9 @@ extern product_kernel sm90_bf16_kernel, sm90_f16_kernel, sm90_fp8_kernel, sm90_i
     sm90_tf32_kernel, sm90_coded_bf16_kernel, sm90_coded_f16_kernel, sm90_scaled_fp8_kernel,
     sm90_gated_bf16_kernel, sm90_gated_f16_kernel, sm90_gated_coded_bf16_kernel,
     sm90_gated_coded_f16_kernel, sm90_bf16_wide_kernel, sm90_f16_wide_kernel, sm90_slim_bf16_kernel,
-    sm90_slim_f16_kernel, sm90_gated_slim_bf16_kernel, sm90_gated_slim_f16_kernel;
+    sm90_slim_f16_kernel, sm90_gated_slim_bf16_kernel, sm90_gated_slim_f16_kernel,
+    sm90_lean_bf16_kernel, sm90_lean_f16_kernel, sm90_lean_bf16_wide_kernel,
+    sm90_lean_f16_wide_kernel;
 
 namespace sm90
 {
@@ -34,14 +36,20 @@ static product_kernel *const narrow_kernels[ARITHMETIC_COUNT] = {&sm90_bf16_kern
                                                                  &sm90_gated_coded_bf16_kernel,
                                                                  &sm90_gated_coded_f16_kernel};
 static product_kernel *const wide_kernels[] = {&sm90_bf16_wide_kernel, &sm90_f16_wide_kernel};
+static product_kernel *const lean_kernels[] = {&sm90_lean_bf16_kernel, &sm90_lean_f16_kernel,
+                                               &sm90_lean_bf16_wide_kernel,
+                                               &sm90_lean_f16_wide_kernel};
 static product_kernel *const slim_kernels[] = {&sm90_slim_bf16_kernel, &sm90_slim_f16_kernel,
                                                &sm90_gated_slim_bf16_kernel,
                                                &sm90_gated_slim_f16_kernel};
 
-static product_kernel find_kernel(enum arithmetic arithmetic, const sm90_cluster &cluster)
+static product_kernel find_kernel(enum arithmetic arithmetic, const sm90_grid &grid)
 {
-    if (!cluster.is_slim)
-        return *(cluster.block_cols == SM90_WIDE_COLS ? wide_kernels : narrow_kernels)[arithmetic];
+    const bool is_wide = grid.cluster.block_cols == SM90_WIDE_COLS;
+    if (grid.is_lean)
+        return *lean_kernels[2 * is_wide + arithmetic];
+    if (!grid.cluster.is_slim)
+        return *(is_wide ? wide_kernels : narrow_kernels)[arithmetic];
     return *slim_kernels[arithmetic_is_gated(arithmetic)
                              ? arithmetic - ARITHMETIC_GATED_CODED_BF16 + 2
                              : arithmetic - ARITHMETIC_CODED_BF16];
@@ -89,6 +97,7 @@ int sm90_load(void)
 {
     cudaError_t result = sm90::load(sm90::narrow_kernels, false);
     result = result ? result : sm90::load(sm90::wide_kernels, false);
+    result = result ? result : sm90::load(sm90::lean_kernels, false);
     return result ? result : sm90::load(sm90::slim_kernels, true);
 }
 
@@ -113,7 +122,7 @@ int sm90_start(enum arithmetic arithmetic, const sm90_grid *grid, int blocks, cu
     const grid_shape shape = {unsigned(blocks), threads,
                               sm90::shared_bytes_for(grid->cluster.is_slim),
                               1u << (grid->cluster.across + grid->cluster.down), true};
-    return kernel_start(sm90::find_kernel(arithmetic, grid->cluster), shape, stream, *grid);
+    return kernel_start(sm90::find_kernel(arithmetic, *grid), shape, stream, *grid);
 }
 
 int sm90_dump_box(const void *map, void *out, cudaStream_t stream)

@@ -123,6 +123,10 @@ struct sm90_grid {
     int32_t stages, stage_bytes;
     struct sm90_cluster cluster;
     int32_t a_offset; /* Where A's rows start within a stage, after B. */
+
+    /* It has only tasks of f16 or bf16 that are `plain` and have no sieve. Such grids have kernels
+     * with no code for an epilogue, which wait less for their instructions. */
+    bool is_lean;
     alignas(64) uint8_t inline_table[SM90_INLINE_BYTES];
 };
 
