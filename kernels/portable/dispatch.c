@@ -20,11 +20,13 @@ static struct portable_grid write_entries(struct grid *grid, const struct table 
 {
     const struct task *order[GRID_TASKS];
     const size_t annexes = start + (size_t)grid->task_count * sizeof(struct task);
-    const struct portable_grid parameters = {
+    struct portable_grid parameters = {
         {(const struct task *)(table->device + start), grid->task_count, grid_order(grid, order)},
-        (const struct annex *)(table->device + annexes)};
+        (const struct annex *)(table->device + annexes),
+        false};
     for (int32_t i = 0; i < grid->task_count; i++) {
         ((struct task *)(table->host + start))[i] = *order[i];
+        parameters.has_sieve |= order[i]->sieve.bars != NULL;
         if (annex_bytes > 0)
             ((struct annex *)(table->host + annexes))[i] = grid->annexes[order[i] - grid->tasks];
     }

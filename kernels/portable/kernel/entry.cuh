@@ -8,7 +8,7 @@ namespace portable
 {
 
 struct Entry {
-    void (*kernel)(portable_grid);
+    void (*kernel)(portable_grid), (*without_sieve)(portable_grid); /* Often the same. */
     unsigned threads, shared_bytes;
 };
 
@@ -16,9 +16,13 @@ struct Shapes {
     Entry entries[PORTABLE_SHAPE_COUNT];
 };
 
+/* Whether the mere code for a sieve slows the engine's loop, by the registers that it is given. */
+template <typename Engine> constexpr bool minds_sieve = false;
+
 template <typename Engine> constexpr Entry entry()
 {
-    return {multiply<Engine>, Engine::THREADS, SHARED_BYTES<Engine>};
+    return {multiply<Engine, true>, multiply<Engine, !minds_sieve<Engine>>, Engine::THREADS,
+            SHARED_BYTES<Engine>};
 }
 
 template <template <int, int> class Engine> constexpr Shapes shapes()

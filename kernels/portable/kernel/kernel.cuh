@@ -70,7 +70,7 @@ constexpr int SHARED_BYTES = 2 * Engine::STAGE_BYTES > sizeof(Outbox<Engine>)
                                  ? 2 * Engine::STAGE_BYTES
                                  : sizeof(Outbox<Engine>);
 
-template <typename Engine>
+template <typename Engine, bool Sifts>
 __global__ void __launch_bounds__(Engine::THREADS, Engine::BLOCKS)
     multiply(const portable_grid grid)
 {
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(Engine::THREADS, Engine::BLOCKS)
                 outbox.sums[row - top][col] = sum;
         });
         __syncthreads(); /* Senders wait for the writers. */
-        outbox.send(task, tile, top);
+        outbox.template send<Sifts>(task, tile, top);
     }
 }
 

@@ -90,9 +90,10 @@ template <typename Engine> struct Outbox {
     /* Sends the tile's rows from `top` on. A task with nothing but a carry and a C is copied into
      * one whose other steps the compiler can drop, and what is left is short enough to take long
      * runs, with many loads in flight. A small tile cannot spare the registers. */
+    template <bool Sifts>
     __device__ __forceinline__ void send(const task &task, const tile &tile, int top) const
     {
-        if constexpr (sizeof(Sum) == sizeof(float)) {
+        if constexpr (Sifts && sizeof(Sum) == sizeof(float)) {
             if (task.sieve.bars)
                 return sift(task, tile);
         }

@@ -5,6 +5,8 @@
 namespace portable
 {
 
+template <> constexpr bool minds_sieve<FmaEngine<PORTABLE_LARGE_ROWS, PORTABLE_LARGE_COLS>> = true;
+
 /* In the order of enum arithmetic. */
 const Shapes plain_kernels[] = {
     shapes<HalfEngine, Bf16Math>(),  shapes<HalfEngine, F16Math>(),

@@ -1,3 +1,5 @@
+#include <initializer_list>
+
 #include "kernels/portable/kernel/entry.cuh"
 
 static const portable::Shapes &shapes_of(enum arithmetic arithmetic)
@@ -11,10 +13,11 @@ int portable_load(void)
 {
     for (int each = 0; each < ARITHMETIC_UNGATED_COUNT; each++)
         for (const portable::Entry &entry : shapes_of(arithmetic(each)).entries)
-            if (const cudaError_t result =
-                    cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                         int(entry.shared_bytes)))
-                return result;
+            for (const auto kernel : {entry.kernel, entry.without_sieve})
+                if (const cudaError_t result =
+                        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                             int(entry.shared_bytes)))
+                    return result;
     return cudaSuccess;
 }
 
@@ -24,5 +27,5 @@ int portable_start(enum arithmetic arithmetic, portable_shape tile, const portab
     const portable::Entry &entry = shapes_of(arithmetic).entries[tile];
     const grid_shape shape = {unsigned(grid->table.tile_count), entry.threads, entry.shared_bytes,
                               0, false};
-    return kernel_start(entry.kernel, shape, stream, *grid);
+    return kernel_start(grid->has_sieve ? entry.kernel : entry.without_sieve, shape, stream, *grid);
 }

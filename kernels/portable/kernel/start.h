@@ -29,6 +29,7 @@ static const struct portable_tile {
 struct portable_grid {
     struct task_table table;
     const struct annex *annexes; /* One for each task, if the arithmetic has them. */
+    bool has_sieve;              /* In any task. */
 };
 
 /* Readies every kernel on the current device. */
