@@ -213,6 +213,17 @@ SM90_FUNCTION void gather_stages(const sm90_grid &grid, shared_memory &shared, c
     }
 }
 
+/* Memory is idle while the grid before ends, so the start of a weight can make its trip to L2 then.
+ * A short tile loses more than it gains. */
+SM90_FUNCTION void prefetch_stages(const box_walk &walk)
+{
+    constexpr int ahead = 2, least_stages = 32;
+    const int stage = lane_index();
+    if (stage < ahead && walk.stages >= least_stages && walk.boxes > 0)
+        tma_prefetch(walk.map, {walk.at.x + stage * walk.stage_step.x,
+                                walk.at.y + stage * walk.stage_step.y});
+}
+
 /* The blocks that need this one's rows of A, or its columns of B, as bits. */
 template <bool IsA> SM90_FUNCTION uint16_t find_sharers(const sm90_grid &grid)
 {
@@ -232,6 +243,7 @@ SM90_FUNCTION void produce(const sm90_grid &grid, shared_memory &shared)
     constexpr bool twins = has_twins<Input, IsA>;
     const uint16_t ranks = find_sharers<IsA>(grid);
     cursor stage;
+    bool is_first = true;
     for (cursor slot;; slot.advance(QUEUE_SLOTS)) {
         const work &work = work_wait(shared, slot);
         if (uniform(work.last))
@@ -252,6 +264,9 @@ SM90_FUNCTION void produce(const sm90_grid &grid, shared_memory &shared)
         const bool gathers = IsA && Input::gated && walk.stages > 0 &&
                              uniform(annex_of(grid, work).gate.a_rows != nullptr);
 
+        if (Input::lean && once && flat && is_first)
+            prefetch_stages(walk);
+        is_first = false;
         grid_wait();
         if (walk.stages == 0 && elect_lane())
             barrier_arrive(address_of(&shared.wanted));

@@ -224,6 +224,14 @@ SM90_FUNCTION void tma_load(uint32_t to, const void *map, int4 at, uint32_t barr
     }
 }
 
+/* Asks L2 for a box of a flat map. */
+SM90_FUNCTION void tma_prefetch(const void *map, int2 at)
+{
+    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];"
+                 :
+                 : "l"(map), "r"(at.x), "r"(at.y));
+}
+
 SM90_FUNCTION void tma_store(const void *map, int4 at, uint32_t from)
 {
     asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group"

@@ -49,6 +49,7 @@ inline void barrier_wait(uint32_t barrier, int parity) { mbarrier::at(barrier).w
 
 inline void map_acquire(const void *) {}
 inline void map_prefetch(const void *) {}
+inline void tma_prefetch(const void *, int2) {}
 inline void tma_store_wait() { emulator::copies_wait(); }
 inline void tma_publish() {}
 
