@@ -192,6 +192,10 @@ static void walk_typings(struct walk *walk, const struct scenario *template)
 static void walk_formats(struct walk *walk, const struct scenario *template)
 {
     const int count = template->traits & EACH_FORMAT && !walk->quick ? QUANTIZING_COUNT : 1;
+    /* A quick walk has so few gates that each must have a format that the gated kernels take. */
+    while (walk->quick && template->traits & GATED &&
+           format_traits(quantizings[walk->format_turn % QUANTIZING_COUNT].format)->is_transposed)
+        walk->format_turn++;
     for (int i = 0; i < 2 * count && walk->going; i++) {
         const enum element type = i % 2 ? ELEMENT_F16 : ELEMENT_BF16;
         struct scenario scenario = *template;
