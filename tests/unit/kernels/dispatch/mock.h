@@ -33,6 +33,7 @@ struct mock_grid {
     enum arithmetic arithmetic;
     int32_t tile_count, blocks, stages, stage_bytes;
     struct sm90_cluster cluster;
+    bool is_lean, has_sieve; /* One is sm90's, and the other portable's. */
 
     /* What it reads when it runs, and where an upload writes it. */
     const void *from;

@@ -109,7 +109,7 @@ int portable_start(enum arithmetic arithmetic, enum portable_shape shape,
     return enqueue((struct mock_grid){MOCK_PORTABLE, .count = table->task_count,
                                       .arithmetic = arithmetic, .tile_count = table->tile_count,
                                       .cluster.block_cols = portable_tiles[shape].cols,
-                                      .from = table->tasks});
+                                      .has_sieve = grid->has_sieve, .from = table->tasks});
 }
 
 int sm90_start(enum arithmetic arithmetic, const struct sm90_grid *grid, int blocks,
@@ -122,7 +122,7 @@ int sm90_start(enum arithmetic arithmetic, const struct sm90_grid *grid, int blo
         .held = grid->table ? NULL : copy_sm90_table(grid->inline_table, grid->task_count),
         .arithmetic = arithmetic, .tile_count = grid->tile_count, .blocks = blocks,
         .stages = grid->stages, .stage_bytes = grid->stage_bytes, .cluster = grid->cluster,
-        .from = grid->table});
+        .is_lean = grid->is_lean, .from = grid->table});
 }
 
 int sm90_dump_box(const void *map, void *out, struct CUstream_st *stream)

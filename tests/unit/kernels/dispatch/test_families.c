@@ -169,6 +169,32 @@ START_TEST(a_forced_variant_runs_what_it_takes_and_is_what_its_name_says)
 }
 END_TEST
 
+static const struct mock_grid *grid_of_pair(struct problem first, struct problem second)
+{
+    const struct problem pair[] = {first, second};
+    multiply(pair, 2);
+    return &mock.grids[mock.grid_count - 1];
+}
+
+START_TEST(a_kernel_lacks_only_code_that_no_task_of_its_grid_needs)
+{
+    static float bars[300];
+    open_kernels(90, false);
+    for (enum arithmetic arithmetic = 0; arithmetic < ARITHMETIC_F64; arithmetic++) {
+        const struct problem plain = problem_of(arithmetic, K);
+        struct problem scaled = plain, sifted = plain;
+        scaled.alpha = 2;
+        sifted.sieve.bars = bars;
+        ck_assert_int_eq(grid_of_pair(plain, plain)->is_lean, arithmetic <= ARITHMETIC_F16);
+        ck_assert(!grid_of_pair(plain, scaled)->is_lean);
+        ck_assert(!grid_of_pair(plain, sifted)->is_lean);
+        ck_assert(!grid_of_pair(plain, scaled)->has_sieve);
+        ck_assert_int_eq(grid_of_pair(plain, sifted)->has_sieve, arithmetic == ARITHMETIC_F32);
+    }
+    close_kernels();
+}
+END_TEST
+
 START_TEST(the_tile_check_sees_a_wrong_swizzle)
 {
     struct error error;
@@ -241,6 +267,7 @@ Suite *test_suite(void)
                         GPU_COUNT);
     tcase_add_test(cases, a_weight_that_sm90_cannot_read_goes_to_portable);
     tcase_add_test(cases, choosing_a_family_reads_no_offsets);
+    tcase_add_test(cases, a_kernel_lacks_only_code_that_no_task_of_its_grid_needs);
     tcase_add_test(cases, the_tile_check_sees_a_wrong_swizzle);
     tcase_add_test(cases, a_failure_to_load_leaks_nothing);
     tcase_add_test(cases, a_failure_to_enqueue_is_reported_and_ends_the_list);
