@@ -17,6 +17,8 @@ from .harness.sides import OURS, Side, Sides, WrongError
 
 PLAIN, ALWAYS = "plain", "always"
 CALLS = {256: 100, 512: 50, 1024: 20, 2048: 8, 4096: 3, 8192: 3}  # In a run, by the side.
+# Short runs differ by a fifth from one process to the next, which is more than the target allows.
+RUNS = {256: 15, 512: 15, 1024: 11, 2048: 7, 4096: 3, 8192: 3}
 USUAL_SIDES = 256, 1024, 4096
 JOBS = {
     "matmul-f64": ("matmul", "f8"),
@@ -85,7 +87,7 @@ CASES = [
         partial(scripts, job=job, side=side),
         [PLAIN],
         GAIN if (job, side) == ("matmul-f64", 8192) else NO_LOSS,
-        pace=Pace(3, 0),
+        pace=Pace(RUNS[side], 0),
         is_extra=job != "matmul-f64" and side not in USUAL_SIDES,
     )
     for job in JOBS
