@@ -48,7 +48,7 @@ def key_column(heading: str, key: str) -> Column:
 
 
 def detail_column(heading: str, name: str, key: str) -> Column:
-    return Column(heading, lambda row: number((side(row, name) or {}).get(key)))
+    return Column(heading, lambda row: number(row.get("sides", {}).get(name, {}).get(key)))
 
 
 def card(row: Row) -> str:
