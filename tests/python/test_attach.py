@@ -244,6 +244,19 @@ def test_rows_that_are_indexed_are_looked_up_in_the_daemon(gpu, name):
         model.weight[torch.tensor([-10])]
 
 
+def test_a_lookup_keeps_pytorchs_own_checks(gpu, name):
+    model, ids = nn.Embedding(9, 4), torch.tensor([8, 0])
+    expected = model(ids)
+    attach(gpu, model, name)
+    for padding in (None, -9, 8):
+        assert torch.equal(nn.functional.embedding(ids, model.weight, padding), expected)
+    for padding in (-10, 9):
+        with pytest.raises(AssertionError, match="Padding_idx"):
+            nn.functional.embedding(ids, model.weight, padding)
+    with pytest.raises(IndexError):
+        nn.functional.embedding(ids + 1, model.state_dict()["weight"])
+
+
 def test_what_a_weight_is_computed_from_stays(gpu, name):
     normed = nn.utils.parametrizations.weight_norm(nn.Conv1d(16, 2, 16))
     plain, x = nn.Sequential(nn.Linear(200, 16), normed), torch.randn(16, 200)

@@ -198,8 +198,11 @@ def _embedding(func: Any, args: Any, kwargs: Any) -> Any:
     if func is not nn.functional.embedding or kwargs["max_norm"] is not None or kinds.is_watched():
         return None
     ids, table = args
-    is_simple = kinds.is_bare(ids, torch.int64) and table.ndim == 2 and not table.requires_grad
-    return _take(table, ids) if is_simple else None
+    if not kinds.is_bare(ids, torch.int64) or table.ndim != 2 or table.requires_grad:
+        return None
+    rows = table.shape[0]
+    is_valid = -rows <= (kwargs["padding_idx"] or 0) < rows
+    return _take(table, ids) if is_valid and not table._is_exported() else None
 
 
 def _function(func: Any, args: Any, kwargs: Any) -> Any:
