@@ -48,7 +48,7 @@ bool kernels_variant_takes(const struct kernels *kernels, int variant,
                            const struct problem *problem);
 
 /* For tests and sweeps: uses `variant`, with its tallest tile, for each problem that it can take
- * and that has no sieve. * -1 gives the choice back to the planner. */
+ * and that has no sieve. -1 gives the choice back to the planner. */
 void kernels_force_variant(struct kernels *kernels, int variant);
 
 /* Loads a tile by TMA, and checks that each byte lands where wgmma looks for it. It waits for the
