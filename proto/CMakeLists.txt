@@ -1,4 +1,7 @@
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+# CMake sorts libzmq's -isystem flags in one way when it asks pkg-config, and in another when it
+# reads its cache. Asking every time keeps a second configure from rebuilding half of the project.
+unset(ZMQ_FOUND CACHE)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq)
 
 # Types, layouts and names, with no dependency.
