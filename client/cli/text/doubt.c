@@ -141,6 +141,28 @@ static enum status doubt_first_row(const struct layout *layout, struct error *er
                    line, file, line, line - 1);
 }
 
+/* A row of empty cells beside its label looks like a title that a spreadsheet has padded. But a
+ * title starts with a word, and does not stand between the header and the rows. */
+static enum status doubt_lone_label(const struct layout *layout, const struct lines *lines,
+                                    struct error *error)
+{
+    const struct line *line = layout->header;
+    if (!line || layout->delimiter == ' ' || !strchr(line->text, layout->delimiter) ||
+        layout_count_cells(layout, line) > 0)
+        return STATUS_OK;
+    const char *rest = line->text;
+    struct cell label;
+    bool is_title = cell_next(&rest, layout->delimiter, &label) && cell_is_word(label);
+    for (const struct line *above = lines->list; above < line; above++)
+        is_title = is_title && layout_count_cells(layout, above) != layout->column_count;
+    if (is_title)
+        return STATUS_OK;
+    return failure(error, STATUS_INVALID,
+                   "line %zu has a label and no values (write 0 or nan); if it is a heading, give "
+                   "--skip-lines %s=%zu",
+                   line->number, layout->options->file, line->number);
+}
+
 /* In one column, "about 1.5" is as much a row with a mistake as a header. */
 static enum status doubt_header(const struct layout *layout, struct error *error)
 {
@@ -180,9 +202,9 @@ static enum status doubt_long_header(const struct layout *layout, struct error *
 enum status layout_settle(struct layout *layout, const struct lines *lines, struct error *error)
 {
     const struct survey survey = survey_rows(layout);
-    if (doubt_first_row(layout, error) || doubt_header(layout, error) ||
-        doubt_long_header(layout, error) || doubt_commas(layout, &survey, error) ||
-        layout_doubt_labels(layout, lines, error))
+    if (doubt_first_row(layout, error) || doubt_lone_label(layout, lines, error) ||
+        doubt_header(layout, error) || doubt_long_header(layout, error) ||
+        doubt_commas(layout, &survey, error) || layout_doubt_labels(layout, lines, error))
         return STATUS_INVALID;
     return settle_decimal(layout, &survey, error);
 }

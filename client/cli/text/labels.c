@@ -1,4 +1,5 @@
-/* Files whose first column may be the names of the rows, although each of them is a number. */
+/* Files whose first column may be the names of the rows, although they look like numbers or
+ * comments. */
 #include <string.h>
 
 #include "client/cli/text/layout.h"
@@ -102,4 +103,40 @@ enum status layout_doubt_labels(const struct layout *layout, const struct lines 
                           layout->column_count - count, error);
     }
     return STATUS_OK;
+}
+
+static bool has_row_values(const struct layout *layout, const struct line *line)
+{
+    struct cell cell;
+    double value;
+    for (const char *rest = layout_cells(layout, line); cell_next(&rest, layout->delimiter, &cell);)
+        if (!cell_parse(cell, layout->decimal, true, &value))
+            return false;
+    return true;
+}
+
+/* People also put '#' before a row to leave it out, so this cannot be a refusal. */
+void layout_warn_of_comments(const struct layout *layout, const struct lines *lines,
+                             warning_function *warn)
+{
+    const struct text_options *options = layout->options;
+    for (size_t i = 0; i < lines->comment_count; i++) {
+        const struct line *line = &lines->comments[i];
+        if (layout_count_cells(layout, line) != layout->column_count)
+            continue;
+        if (options->skip_columns > 0 && has_row_values(layout, line)) {
+            input_warn(warn, options->file,
+                       "line %zu starts with '#', so it is skipped; if it is a row, put its label "
+                       "in double quotes",
+                       line->number);
+            return;
+        }
+        if (options->skip_columns == TEXT_DETECT && layout->delimiter != ' ' &&
+            layout->column_count > 1 && line->number + 1 == layout->rows->number &&
+            first_cell(layout, line).length == 1)
+            input_warn(warn, options->file,
+                       "line %zu calls the first column '#', so that may number the rows; drop it "
+                       "with --skip-columns %s=1, or keep it with =0",
+                       line->number, options->file);
+    }
 }

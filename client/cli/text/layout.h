@@ -30,6 +30,10 @@ enum status layout_check_declared(const struct layout *layout, const struct line
 enum status layout_doubt_labels(const struct layout *layout, const struct lines *lines,
                                 struct error *error);
 
+/* Warns of a comment that may be a row whose label starts with '#', or a header that does. */
+void layout_warn_of_comments(const struct layout *layout, const struct lines *lines,
+                             warning_function *warn);
+
 /* Finds the decimal mark, and refuses a file that could as well mean another matrix. */
 enum status layout_settle(struct layout *layout, const struct lines *lines, struct error *error);
 

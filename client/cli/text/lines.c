@@ -64,6 +64,33 @@ static bool is_blank(const char *line)
     return line[strspn(line, " \t,;|")] == '\0';
 }
 
+static const char CELL_ENDS[] = ",;|\t\n";
+
+/* The quote that ends the cell which `quote` opens, or NULL if it is only a stray mark. */
+static char *find_closing_quote(char *quote)
+{
+    char *end = strchr(quote + 1, '"');
+    while (end && end[1] == '"')
+        end = strchr(end + 2, '"');
+    return end && strchr(CELL_ENDS, end[1]) ? end : NULL;
+}
+
+/* A spreadsheet saves a cell whose text wraps in quotes, with its line breaks. This turns those of
+ * the first line of `text` into spaces, and counts them. */
+static size_t unwrap_cells(char *text)
+{
+    size_t breaks = 0;
+    for (char *at = text; *(at += strcspn(at, "\"\n")) == '"'; at++) {
+        const char *end = at == text || strchr(CELL_ENDS, at[-1]) ? find_closing_quote(at) : NULL;
+        for (; end && at < end; at++)
+            if (*at == '\n') {
+                *at = ' ';
+                breaks++;
+            }
+    }
+    return breaks;
+}
+
 static enum status split(struct lines *lines, size_t skip, struct error *error)
 {
     size_t most = 1;
@@ -74,7 +101,8 @@ static enum status split(struct lines *lines, size_t skip, struct error *error)
     if (!lines->list || !lines->comments)
         return no_memory(error);
     char *rest = lines->text;
-    for (size_t number = 1; rest; number++) {
+    for (size_t number = 1, breaks; rest; number += 1 + breaks) {
+        breaks = number <= skip || is_comment(rest) ? 0 : unwrap_cells(rest);
         const char *text = strsep(&rest, "\n");
         if (number <= skip || is_blank(text))
             continue;

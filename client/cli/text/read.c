@@ -56,6 +56,9 @@ static enum status check_lengths(const struct layout *layout, struct error *erro
         const size_t count = layout_count_cells(layout, &first[i]);
         if (count == layout->column_count)
             continue;
+        if (count == 0)
+            return failure(error, STATUS_INVALID,
+                           "line %zu has a label and no values (write 0 or nan)", first[i].number);
         error_format(error, STATUS_INVALID, "line %zu has %zu column%s, but line %zu has %zu",
                      first[i].number, count, count == 1 ? "" : "s", first->number,
                      layout->column_count);
@@ -107,6 +110,7 @@ static enum status read_matrix(const struct lines *lines, const struct load_opti
         layout_settle(&layout, lines, error) || checkpoint_add(checkpoint, "", 0, &shape, error) ||
         checkpoint_map(checkpoint, error))
         return error->status;
+    layout_warn_of_comments(&layout, lines, options->warn);
     return parse_rows(&layout, options->warn, (double *)checkpoint->data, error);
 }
 

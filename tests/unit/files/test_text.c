@@ -52,6 +52,9 @@ static const char *const forms[] = {
     "Two words\n\n1.5 -2 3\n4 5 0.25\n",
     "Weights, layer 3, as exported, by me\n1.5,-2,3\n4,5,0.25\n",
     "x,y,z,\n1.5,-2,3,\n4,5,0.25,\n",
+    "\"Height\n(cm)\",\"The \"\"real\"\"\r\n\r\nweight\",\"x\n\"\n1.5,-2,3\n4,5,0.25\n",
+    "Pipes of 12\"\n1.5,-2,3\n4,5,0.25\n# and of 3\"\n",
+    "\"Never closed\n\n\"1.5\",\"-2\",\"3\"\n\"4\",\"5\",\"0.25\"\n",
     "重量,長さ,幅\n1.5,-2,3\n4,5,0.25\n",
 };
 
@@ -113,6 +116,9 @@ static const struct {
     {"x 1,x 2,x 3\n1.5,2,\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1.5 2\n"},
     {"ID,x\n7,5\n", "keep it with =0", {"a", ANY, ANY, ANY, 0}, "7 5\n"},
     {"r1,1,2\nr2,3,4\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n3 4\n"},
+    {"\"r\n1\",1,2\nr2,3,4\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n3 4\n"},
+    {"Title,,\n,x,y\n7,1,2\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n"},
+    {"Title,,\nr1,1,2\n", "--skip-columns a=1", {"a", ANY, ANY, ANY, 1}, "1 2\n"},
     {"year,2020\n1,2\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1 2\n"},
     {"about 1.5\n2\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "2\n"},
     {"2 2\n1 2 3\n", "--skip-lines a=1", {"a", ANY, ANY, 1, ANY}, "1 2 3\n"},
@@ -142,6 +148,7 @@ static const char *const bad[][2] = {
     {"1,2\n\n3,4\n5\n", "line 4 has 1 column, but line 1 has 2"},
     {"1,2,3\r\n4,,6\r\n", "line 2, column 2 is empty"},
     {"1\t2\t3\n\t5\t6\n", "line 2, column 1 is empty"},
+    {"\"x\n\ny\",z\n1,2\n3,?\n", "line 5, column 2"},
     {"NA,NA\n1,2\n", "line 1, column 1: 'NA'"},
     {"#N/A,2\n1,2\n", "line 1, column 1: '#N/A'"},
     {"1O\n2\n", "'1O' is not a number"},
@@ -160,6 +167,23 @@ START_TEST(a_mistake_is_reported_and_never_skipped)
     scratch_write_text("a", bad[_i][0]);
     assert_refused("a", &(struct load_options){.read_other = text_read, .context = &detect},
                    bad[_i][1]);
+}
+
+/* As pandas saves a row of NaN. */
+static const char *const label_alone[][2] = {
+    {"name,x,y\nAl,,\nBo,1,0\n", "line 2 has a label and no values"},
+    {"name,x\nAl,\nCy,3\nDi,4\n", "--skip-lines a=2"},
+    {",x,y\n0,,\n1,,\n2,3,4\n", "line 3 has a label and no values"},
+    {"0,,\n1,3,4\n", "line 1 has a label and no values"},
+    {"name,x,y\nBo,1,0\nAl,,\nCy,0,1\n", "line 3 has a label and no values"},
+};
+
+START_TEST(a_row_with_only_its_label_is_no_heading)
+{
+    const struct text_options labelled = {"a", ANY, ANY, ANY, 1};
+    scratch_write_text("a", label_alone[_i][0]);
+    assert_refused("a", &(struct load_options){.read_other = text_read, .context = &labelled},
+                   label_alone[_i][1]);
 }
 
 #define SAVED(type) "# name: x\n# type: " type "\n"
@@ -196,6 +220,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, plain_files_need_no_flag, 0, COUNT(plain));
     tcase_add_loop_test(cases, a_doubt_names_the_flag_that_settles_it, 0, COUNT(doubtful));
     tcase_add_loop_test(cases, a_mistake_is_reported_and_never_skipped, 0, COUNT(bad));
+    tcase_add_loop_test(cases, a_row_with_only_its_label_is_no_heading, 0, COUNT(label_alone));
     tcase_add_loop_test(cases, a_file_that_declares_another_structure_is_refused, 0,
                         COUNT(declared));
     return suite;
