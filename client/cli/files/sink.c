@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -104,6 +105,16 @@ static enum status check_fit(const struct sink *sink, struct error *error)
     return STATUS_OK;
 }
 
+/* A file that does not exist yet has no real path, but the unfinished one beside it has. */
+static bool is_same_place(const struct output *a, const struct output *b)
+{
+    char first[PATH_MAX], second[PATH_MAX];
+    if (!realpath(a->unfinished, first) || !realpath(b->unfinished, second))
+        return false;
+    *strrchr(first, '/') = *strrchr(second, '/') = '\0';
+    return strcmp(first, second) == 0 && strcmp(basename(a->path), basename(b->path)) == 0;
+}
+
 enum status sink_open(const char *path, struct checkpoint *content, struct error *error)
 {
     assert(sink_count < sizeof sinks / sizeof *sinks);
@@ -119,7 +130,7 @@ enum status sink_open(const char *path, struct checkpoint *content, struct error
     catch_signals();
     if (output_open(&sink->output, path, 0666, error))
         return input_blame(path, error);
-    if (sink != sinks && sink->output.path[0] && strcmp(sink->output.path, sinks->output.path) == 0)
+    if (sink != sinks && is_same_place(&sink->output, &sinks->output))
         return failure(error, STATUS_INVALID, "%s is named for two outputs", input_quotable(path));
     return STATUS_OK;
 }

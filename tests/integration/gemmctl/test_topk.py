@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from programs import assert_same, integers, load_safetensors
@@ -60,3 +62,12 @@ def test_a_search_that_fails_leaves_every_file_as_it_was(daemon, rest, message):
     np.save("columns", integers(3, 5))
     np.save("ids", integers(1))
     assert message in daemon.fail(*f"topk queries.npy {rest} -o ids.npy".split())
+
+
+def test_one_new_file_under_two_spellings_is_refused(daemon):
+    Path("a.txt").write_text("3 4\n")
+    words = ["topk", "a.txt", "a.txt", "-k", "1", "-o", "new.txt", "--values"]
+    assert "named for two outputs" in daemon.fail(*words, "./new.txt")
+    Path("other").mkdir()
+    daemon.run(*words, "other/new.txt")
+    assert Path("new.txt").read_text() != Path("other/new.txt").read_text()
