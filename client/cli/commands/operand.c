@@ -85,10 +85,11 @@ enum status operand_convert_factor(struct operand *factor, const struct argument
                        "%s is %s, and --dtype converts only files; put it with --dtype %s",
                        input_quotable(factor->name), element_name(type), element_name(asked));
     if (!element_sum_type(type))
-        return failure(error, STATUS_INVALID,
-                       "%s is %s, which no product takes; convert it with --dtype f64, f32, "
-                       "bf16, f16 or int8",
-                       input_quotable(factor->name), element_name(type));
+        return failure(error, STATUS_INVALID, "%s is %s, which no product takes%s",
+                       input_quotable(factor->name), element_name(type),
+                       element_kind(type) == ELEMENT_OPAQUE
+                           ? ""
+                           : "; convert it with --dtype f64, f32, bf16, f16 or int8");
     return STATUS_OK;
 }
 

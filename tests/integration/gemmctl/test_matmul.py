@@ -140,6 +140,7 @@ def test_text_in_and_out(daemon):
             {"a": A.astype("i8")},
             "a.npy is int64, which no product takes; convert it with --dtype",
         ),
+        ("", {"a": A.astype("c8")}, "a.npy is c64, which no product takes\n"),
         ("", {"b": B.T}, "A is 5x7 but B is 3x7; would --transpose-b help?"),
         ("", {"a": integers(1, 1, 5, 7)}, "at most 3 dimensions"),
         ("", {"a": integers(2, 5, 7), "b": integers(3, 7, 3)}, "A has 2 matrices but B has 3"),
