@@ -244,7 +244,7 @@ gemmd_status gemmd_set_open(gemmd *connection, const char *name, const char *ver
 typedef struct gemmd_set_info {
     size_t size;
     char name[200];   /* TENANT/SET */
-    char version[72]; /* A hash of the content, the same on every daemon. */
+    char version[72]; /* A hash of what was put and appended, the same on every daemon. */
     uint64_t size_bytes;
     uint64_t tensor_count;
     uint64_t flags; /* GEMMD_PUBLISH */

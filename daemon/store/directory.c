@@ -29,24 +29,22 @@ const char *directory_path(const struct store *store, const char *folder, const 
     return path;
 }
 
-enum status directory_locate(struct store *store, const struct set_name *name, char path[PATH_MAX],
-                             struct error *error)
+const char *directory_set_path(const struct store *store, const struct set_name *name,
+                               char path[PATH_MAX])
 {
     char file_name[NAME_MAX + 1];
     directory_file_name(name, file_name);
+    return directory_path(store, "sets/", file_name, path);
+}
+
+enum status directory_check_place(const char *path, bool may_replace, struct error *error)
+{
     struct stat info;
-    const bool exists = stat(directory_path(store, "sets/", file_name, path), &info) == 0;
-    pthread_mutex_lock(&store->mutex);
-    if (!exists)
-        json_object_del(store->unread, file_name);
-    const bool is_unread =
-        json_object_get(store->unread, file_name) || (exists && !S_ISREG(info.st_mode));
-    pthread_mutex_unlock(&store->mutex);
-    if (is_unread)
-        return failure(error, STATUS_STORAGE,
-                       "the state directory has a file of this set that the daemon could not load, "
-                       "and will not destroy; see its log");
-    return STATUS_OK;
+    if (stat(path, &info) != 0 || (may_replace && S_ISREG(info.st_mode)))
+        return STATUS_OK;
+    return failure(error, STATUS_STORAGE,
+                   "the state directory has a file of this set that the daemon has not loaded, and "
+                   "will not destroy; see its log, or restart it if the file is new");
 }
 
 const char *directory_digest_path(const struct store *store, const struct set_name *name,

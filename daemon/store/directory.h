@@ -3,7 +3,6 @@
 #ifndef DAEMON_STORE_DIRECTORY_H
 #define DAEMON_STORE_DIRECTORY_H
 
-#include <jansson.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -24,7 +23,6 @@ struct store {
 
     pthread_mutex_t mutex; /* For the rest, once workers use it. */
     uint64_t used_bytes;   /* With what is reserved. */
-    json_t *unread;        /* Its keys name the files that store_load had to leave in sets/. */
 };
 
 /* TENANT@SET-HASH.safetensors, where SET is cut short and reduced to plain ASCII, and HASH tells
@@ -35,13 +33,16 @@ void directory_file_name(const struct set_name *name, char file_name[NAME_MAX + 
 const char *directory_path(const struct store *store, const char *folder, const char *file_name,
                            char path[PATH_MAX]);
 
-/* Where a set is kept, unless a file that could not be read is in the way. */
-enum status directory_locate(struct store *store, const struct set_name *name, char path[PATH_MAX],
-                             struct error *error);
+/* Where a set is kept. */
+const char *directory_set_path(const struct store *store, const struct set_name *name,
+                               char path[PATH_MAX]);
 
 /* Where its digest is kept; see digests.h. */
 const char *directory_digest_path(const struct store *store, const struct set_name *name,
                                   char path[PATH_MAX]);
+
+/* Fails if something is at a set's path, other than a plain file that may be replaced. */
+enum status directory_check_place(const char *path, bool may_replace, struct error *error);
 
 /* 0 when there is no such file. */
 uint64_t directory_file_bytes(const char *path);

@@ -41,7 +41,8 @@ static struct set_file *create_draft(struct store *store, const struct deed *dee
                                      struct error *error)
 {
     char path[PATH_MAX];
-    if (directory_locate(store, deed->name, path, error) || directory_check_surplus(store, error))
+    if (directory_check_place(directory_set_path(store, deed->name, path), true, error) ||
+        directory_check_surplus(store, error))
         return NULL;
     struct set_file *draft = set_file_draft(store, path, deed->given, error);
     if (!draft || !reserve_draft(draft, deed, appends, error))
@@ -86,7 +87,9 @@ static enum status replace_file(struct store *store, struct deed *deed, struct e
     struct label label = label_of(deed);
     char path[PATH_MAX];
     const uint64_t old_bytes = directory_file_bytes(draft->file.path);
-    if (set_file_seal(draft, &label, deed->given, error) ||
+    /* A file of a set that is not present is one that could not be read, or that came later. */
+    if (directory_check_place(draft->file.path, deed->present != NULL, error) ||
+        set_file_seal(draft, &label, deed->given, error) ||
         directory_reserve(store, &draft->reserved_bytes, old_bytes, draft->annex.end_bytes, error))
         return error->status;
     if (deed->present)

@@ -59,14 +59,10 @@ enum status store_open(const char *path, uint64_t quota_bytes, struct store **op
     struct store *store = malloc(sizeof *store);
     if (!store)
         return failure(error, STATUS_NO_MEMORY, "no memory for the store");
-    *store = (struct store){.lock_fd = -1,
-                            .quota_bytes = quota_bytes,
-                            .mutex = PTHREAD_MUTEX_INITIALIZER,
-                            .unread = json_object()};
+    *store = (struct store){
+        .lock_fd = -1, .quota_bytes = quota_bytes, .mutex = PTHREAD_MUTEX_INITIALIZER};
     enum status status;
-    if (!store->unread)
-        status = failure(error, STATUS_NO_MEMORY, "no memory");
-    else if (snprintf(store->root, sizeof store->root, "%s", path) >= ROOT_BYTES)
+    if (snprintf(store->root, sizeof store->root, "%s", path) >= ROOT_BYTES)
         status = failure(error, STATUS_INVALID, "the path is too long");
     else
         status = claim(store, error);
@@ -85,7 +81,6 @@ void store_close(struct store *store)
         return;
     if (store->lock_fd >= 0)
         close(store->lock_fd);
-    json_decref(store->unread);
     free(store);
 }
 
@@ -107,8 +102,8 @@ static bool set_aside(const struct store *store, const char *path, const char *f
     return rename(path, aside) == 0;
 }
 
-static enum status reject(struct store *store, const char *file_name,
-                          const struct store_visitor *visitor, struct error *cause)
+static void reject(const struct store *store, const char *file_name,
+                   const struct store_visitor *visitor, const struct error *cause)
 {
     char path[PATH_MAX], aside[PATH_MAX], report[REPORT_BYTES];
     directory_path(store, "sets/", file_name, path);
@@ -118,9 +113,6 @@ static enum status reject(struct store *store, const char *file_name,
              damaged ? "is damaged" : "was not loaded", cause->message,
              moved ? "it is now in damaged/" : "it stays where it is");
     visitor->report(visitor->context, report);
-    if (!moved && json_object_set_new_nocheck(store->unread, file_name, json_true()) != 0)
-        return failure(cause, STATUS_NO_MEMORY, "no memory for the store");
-    return STATUS_OK;
 }
 
 static enum status open_own_file(struct store *store, const char *path, const char *file_name,
@@ -154,8 +146,10 @@ static enum status load_entry(struct store *store, const char *file_name,
     enum status status = open_own_file(store, path, file_name, &label, &content, error);
     if (status)
         content_drop(content);
-    if (status && status != STATUS_NO_MEMORY)
-        return reject(store, file_name, visitor, error);
+    if (status && status != STATUS_NO_MEMORY) {
+        reject(store, file_name, visitor, error);
+        return STATUS_OK;
+    }
     if (!status)
         status = visitor->load(visitor->context, &label.name, label.published, content, error);
     if (status)

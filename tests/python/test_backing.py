@@ -143,6 +143,23 @@ def test_a_stored_file_that_changes_gives_an_error_until_it_is_put_again(tmp_pat
         assert_right(gpu, gpu.append("m:w", array[:3]), np.vstack([array, array[:3]]))
 
 
+@pytest.mark.parametrize("rows", [2, 5000])
+def test_a_file_that_is_restored_beside_a_running_daemon_is_kept(tmp_path, rows):
+    old, new = integers(3, 1000), integers(rows, 1000)
+    with serve(tmp_path) as (_, gpu):
+        gpu.put({"w": old}, "m")
+        (path,) = (tmp_path / "sets").iterdir()
+        backup = path.read_bytes()
+        gpu.remove("m")
+        path.write_bytes(backup)
+        for change in (gpu.append, lambda name, content: gpu.put(content, name)):
+            with pytest.raises(gemmd.StorageError, match="restart it if the file is new"):
+                change("m", {"w": new})
+        assert list(path.parent.iterdir()) == [path]
+    with serve(tmp_path) as (_, gpu):
+        assert np.array_equal(gpu.get(gpu.open("m")["w"]), old)
+
+
 def test_a_restart_reads_no_tensors_and_finds_damage_on_first_use(tmp_path):
     array, state = integers(5000, 1000), tmp_path / "state"
     np.save(tmp_path / "loaded.npy", array)
