@@ -22,7 +22,7 @@ static void warn_once(const struct error *error)
 {
     const char *endpoint = getenv("GEMMD_ENDPOINT");
     if (endpoint && *endpoint && !atomic_flag_test_and_set(&warned))
-        say("using the local BLAS, since %s cannot be used: %s", endpoint, error->message);
+        say("using the local BLAS after an error from %s: %s", endpoint, error->message);
 }
 
 static void rest(double start_s, const struct error *error)
