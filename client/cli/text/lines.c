@@ -66,13 +66,25 @@ static bool is_blank(const char *line)
 
 static const char CELL_ENDS[] = ",;|\t\n";
 
-/* The quote that ends the cell which `quote` opens, or NULL if it is only a stray mark. */
+static bool ends_with_value(const char *start, const char *end)
+{
+    const char *value = end;
+    while (value > start && strchr("0123456789.eE+- ", value[-1]))
+        value--;
+    return value > start && strchr(CELL_ENDS, value[-1]) && isdigit((unsigned char)end[-1]);
+}
+
+/* The quote that ends the cell which `quote` opens, or NULL if it is a stray mark. So is one that
+ * would take in a row's values, as where a vocabulary has the word '"'. */
 static char *find_closing_quote(char *quote)
 {
     char *end = strchr(quote + 1, '"');
     while (end && end[1] == '"')
         end = strchr(end + 2, '"');
-    return end && strchr(CELL_ENDS, end[1]) ? end : NULL;
+    if (!end || !strchr(CELL_ENDS, end[1]))
+        return NULL;
+    const char *line_end = memchr(quote, '\n', (size_t)(end - quote));
+    return line_end && ends_with_value(quote, line_end) ? NULL : end;
 }
 
 /* A spreadsheet saves a cell whose text wraps in quotes, with its line breaks. This turns those of

@@ -174,6 +174,7 @@ static const char *const label_alone[][2] = {
     {"name,x,y\nAl,,\nBo,1,0\n", "line 2 has a label and no values"},
     {"name,x\nAl,\nCy,3\nDi,4\n", "--skip-lines a=2"},
     {",x,y\n0,,\n1,,\n2,3,4\n", "line 3 has a label and no values"},
+    {"a\t1\t2\n\"\t3\t4\nb\t5\t6\n.\"\t7\t8\n", "line 2 has a label and no values"},
     {"0,,\n1,3,4\n", "line 1 has a label and no values"},
     {"name,x,y\nBo,1,0\nAl,,\nCy,0,1\n", "line 3 has a label and no values"},
 };
