@@ -268,6 +268,53 @@ def test_it_goes_on_in_a_child_and_after_a_restart(durable_daemon):
         assert_finds([3, 1, 2, -1])
 
 
+def test_a_restart_in_the_middle_of_a_call_is_not_taken_for_a_lost_set(durable_daemon, monkeypatch):
+    with gemmd.connect(durable_daemon.endpoint, timeout=60) as gpu:
+        index = gemmd.Index(gpu, "interrupted", 1, "l2")
+
+        def interrupt(*args):
+            monkeypatch.undo()
+            gemmd.Index(gpu, "interrupted").add([[9]])
+            durable_daemon.kill()
+            durable_daemon.start()
+            return gpu.get(*args[1:])
+
+        def interrupted(call):
+            index.add([[1]])
+            monkeypatch.setattr(gemmd.Connection, "get", interrupt)
+            return call()
+
+        assert interrupted(lambda: index.ntotal) == 2
+        assert interrupted(lambda: index.search([[9]], 2))[1].tolist() == [[1, 3]]
+        assert interrupted(lambda: index.reconstruct(5)).tolist() == [9]
+        with pytest.raises(gemmd.DisconnectedError, match="the ids were removed"):
+            interrupted(lambda: index.remove_ids([0]))
+        assert index.ntotal == 7
+
+
+def test_a_change_does_not_bring_a_removed_index_back(gpu, name):
+    index = gemmd.Index(gpu, name, 1)
+    index.add([[1]])
+    gpu.remove(name)
+    for change in (
+        lambda: index.add([[2]]),
+        lambda: index.add_with_ids([[2]], [7]),
+        lambda: index.remove_ids([0]),
+        lambda: gpu.open(name),
+    ):
+        with pytest.raises(gemmd.NotFoundError):
+            change()
+
+
+def test_ids_may_be_any_collection_unless_their_order_matters(gpu, name):
+    index = gemmd.Index(gpu, name, 1)
+    with pytest.raises(gemmd.InvalidError, match="a set has none"):
+        index.add_with_ids([[1], [2]], {9, 8})
+    index.add_with_ids([[1], [2], [3]], dict.fromkeys([9, 8, 7]).keys())
+    assert index.reconstruct_batch(iter([7, 9])).tolist() == [[3], [1]]
+    assert index.remove_ids({8, 9}) == 2
+
+
 def test_an_add_and_the_next_search_move_only_the_new_rows(own_daemon):
     with gemmd.connect(own_daemon.endpoint, timeout=60) as gpu:
         index = gemmd.Index(gpu, "large", D, "l2")

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .. import _jobs, _native, _transfers
 from .._connection import Connection
-from .._errors import InvalidError, NotFoundError, StaleError
+from .._errors import DisconnectedError, InvalidError, NotFoundError, StaleError
 from .._tensors import Set, open_if_changed
 from .log import NEXT_ID, NO_IDS, Snapshot, change
 from .vectors import Vectors, read_ids, read_vectors, score_type, storage_type
 
 _METRICS = ("ip", "l2")  # In the order of FAISS's numbers.
 _COMPACTION_TRIES = 8
+
+_Result = TypeVar("_Result")
 
 
 class Index:
@@ -70,7 +73,7 @@ class Index:
 
     @property
     def ntotal(self) -> int:
-        return self._latest()[1].live_count
+        return self._on_latest(lambda _, seen: seen.live_count)
 
     # ---- Changing it
 
@@ -81,23 +84,30 @@ class Index:
     def add(self, x: Any) -> None:
         """Adds vectors, with the ids that follow the largest that it has ever had."""
         vectors = self._read(x)
-        self._gpu.append(self.name, change(self.metric, vectors, np.full(len(x), NEXT_ID)))
+        self._append(change(self.metric, vectors, np.full(len(x), NEXT_ID)))
 
     def add_with_ids(self, x: Any, ids: Any) -> None:
+        if isinstance(ids, (set, frozenset)):
+            raise InvalidError("ids must be in the order of the vectors, and a set has none")
         vectors, given = self._read(x), read_ids(ids)
         if len(given) != len(x):
             raise InvalidError(f"there are {len(x)} vectors, but {len(given)} ids")
         if given.min(initial=0) < 0:
             raise InvalidError(f"an id cannot be negative, as {given.min()} is")
-        self._gpu.append(self.name, change(self.metric, vectors, given))
+        self._append(change(self.metric, vectors, given))
 
     def remove_ids(self, ids: Any) -> int:
         """Removes the vectors that have these ids, and gives their number. No other id changes."""
         gpu, (_, seen) = self._gpu, self._seen
-        log = gpu.append(self.name, self._change(read_ids(ids)))
+        log = self._append(self._change(read_ids(ids)))
         count = log["changes"].shape[0]
-        before = seen.advanced(gpu, log, self.metric, count - 1)
-        after = before.advanced(gpu, log, self.metric, count)
+        try:
+            before = seen.advanced(gpu, log, self.metric, count - 1)
+            after = before.advanced(gpu, log, self.metric, count)
+        except StaleError:
+            raise DisconnectedError(
+                "the ids were removed, but the connection was lost before they were counted"
+            ) from None
         self._seen = log, after
         return int(before.live_count - after.live_count)
 
@@ -128,12 +138,7 @@ class Index:
             raise InvalidError(f"k must be from 0 to {_native.TOPK_LIMIT}, not {k}")
         queries = self._read(x, "query")
         allowed = None if ids is None else read_ids(ids)
-        log, seen = self._latest()
-        try:
-            return self._search(log, seen, queries, k, allowed)
-        except StaleError:  # The session that had the set and the bias has ended.
-            self._seen = None, Snapshot()
-            return self._search(*self._latest(), queries, k, allowed)
+        return self._on_latest(lambda log, seen: self._search(log, seen, queries, k, allowed))
 
     def reconstruct(self, key: int) -> Any:
         """The vector as it is stored, in float32 or float64. Of several with the id, the last."""
@@ -146,17 +151,8 @@ class Index:
         return self.reconstruct_batch(np.arange(n0, self.ntotal if ni == -1 else n0 + ni))
 
     def reconstruct_batch(self, keys: Any) -> Any:
-        wanted, (log, seen) = read_ids(keys), self._latest()
-        found = np.flatnonzero(np.isin(seen.ids, wanted) & (seen.bias != -np.inf))
-        row_of = dict(zip(seen.ids[found].tolist(), found.tolist(), strict=True))
-        try:
-            rows = np.array([row_of[key] for key in wanted.tolist()], np.int64)
-        except KeyError as key:
-            raise NotFoundError(f"the index {self.name} has no id {key}") from None
-        vectors = self._gpu.take(log["vectors"], rows).astype(score_type(self.dtype))
-        if "scales" in log:
-            vectors *= self._gpu.take(log["scales"], rows)[:, None]
-        return vectors
+        wanted = read_ids(keys)
+        return self._on_latest(lambda log, seen: self._reconstruct(log, seen, wanted))
 
     # ---- The set behind it
 
@@ -191,6 +187,18 @@ class Index:
             self._seen = log, seen
         return log, seen
 
+    def _on_latest(self, read: Callable[[Set, Snapshot], _Result]) -> _Result:
+        try:
+            return read(*self._latest())
+        except StaleError:  # The session that had the set and the bias has ended.
+            self._seen = None, Snapshot()
+            return read(*self._latest())
+
+    def _append(self, content: dict[str, Any]) -> Any:
+        """An append would make a set that has gone anew, whose ids would start from 0 again."""
+        open_if_changed(self._gpu._link, self.name, self._seen[0])
+        return self._gpu.append(self.name, content)
+
     def _replace(self, log: Set, content: dict[str, Any], version: str | None) -> None:
         link, flags = self._gpu._link, _native.PUBLISH if log._content.is_published else 0
         _jobs.run(link.session(), _transfers.put_set(link, content, self.name, flags, version))
@@ -204,6 +212,18 @@ class Index:
         vectors = Vectors(self._gpu.get(log["vectors"])[rows], scales, norms)
         content = change(self.metric, vectors, seen.ids[rows], largest_id=seen.largest_id)
         self._replace(log, content, log.version)
+
+    def _reconstruct(self, log: Set, seen: Snapshot, wanted: Any) -> Any:
+        found = np.flatnonzero(np.isin(seen.ids, wanted) & (seen.bias != -np.inf))
+        row_of = dict(zip(seen.ids[found].tolist(), found.tolist(), strict=True))
+        try:
+            rows = np.array([row_of[key] for key in wanted.tolist()], np.int64)
+        except KeyError as key:
+            raise NotFoundError(f"the index {self.name} has no id {key}") from None
+        vectors = self._gpu.take(log["vectors"], rows).astype(score_type(self.dtype))
+        if "scales" in log:
+            vectors *= self._gpu.take(log["scales"], rows)[:, None]
+        return vectors
 
     def _candidates(self, log: Set, seen: Snapshot, allowed: Any) -> tuple[Any, int]:
         """The bias, which hides all rows that may not be found; and the number of the others."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,7 +83,7 @@ def read_vectors(value: Any, d: int, dtype: np.dtype[Any], noun: str) -> Vectors
 
 
 def read_ids(value: Any) -> Any:
-    ids = _numbers(list(value) if isinstance(value, (set, frozenset)) else value)
+    ids = _numbers(list(value) if isinstance(value, (Set, Iterator)) else value)
     if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
         raise InvalidError(f"ids must be a vector of integers, not {ids.dtype} {ids.shape}")
     if ids.size and ids.max() > LARGEST_ID:
