@@ -257,6 +257,22 @@ def test_a_lookup_keeps_pytorchs_own_checks(gpu, name):
         nn.functional.embedding(ids + 1, model.state_dict()["weight"])
 
 
+def test_an_attached_weight_can_be_read_as_an_array_but_not_changed(gpu, name):
+    model = nn.Sequential(nn.Linear(5, 4))
+    expected = model[0].weight.tolist()
+    attach(gpu, model, name)
+    weight = model[0].weight
+    with pytest.warns(UserWarning, match=r"numpy\(\) fetches an attached weight"):
+        array = weight.detach().cpu().numpy()
+    assert (array.tolist(), array.flags.writeable) == (expected, False)
+    with pytest.warns(UserWarning, match="tolist"):
+        assert weight[1].tolist() == expected[1]
+    with pytest.raises(gemmd.UnsupportedError, match="data_ptr"):
+        weight.data_ptr()
+    with pytest.raises(gemmd.UnsupportedError, match=r"would change .*<0\.weight "):
+        weight.zero_()
+
+
 def test_what_a_weight_is_computed_from_stays(gpu, name):
     normed = nn.utils.parametrizations.weight_norm(nn.Conv1d(16, 2, 16))
     plain, x = nn.Sequential(nn.Linear(200, 16), normed), torch.randn(16, 200)

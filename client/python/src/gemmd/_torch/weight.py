@@ -37,9 +37,8 @@ _HOW_TO_READ = "clone() fetches a copy"
 _HOW_TO_CHANGE = "change the model before offload or attach, or keep the layer with exclude"
 
 # They hand out a tensor's memory, or read it with no operator.
-_MEMORY_METHODS = frozenset(
-    ("data_ptr", "const_data_ptr", "untyped_storage", "storage", "tolist", "numpy", "__array__")
-)
+_VALUE_METHODS = frozenset(("tolist", "numpy", "__array__"))
+_MEMORY_METHODS = _VALUE_METHODS | {"data_ptr", "const_data_ptr", "untyped_storage", "storage"}
 _COPIES = (aten.clone, aten._to_copy, aten.copy_)
 
 
@@ -54,8 +53,10 @@ def _needs_values(what: object) -> _NeedsValuesError:
     )
 
 
-def _would_change(what: object) -> UnsupportedError:
-    return UnsupportedError(f"{what} would change an offloaded weight: {_HOW_TO_CHANGE}")
+def _would_change(what: object, weight: object) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} would change an offloaded weight, {weight!r}: {_HOW_TO_CHANGE}"
+    )
 
 
 class Weight(torch.Tensor):
@@ -212,11 +213,13 @@ def _function(func: Any, args: Any, kwargs: Any) -> Any:
     if name in ("share_memory_", "is_shared"):  # Every process can use it as it is.
         return name == "is_shared" or args[0]
     if name == "__setstate__":
-        raise _would_change(name)
+        raise _would_change(name, args[0])
     if name == "__set__" and func.__self__.__name__ == "data":
         # Module.to assigns each parameter what it became, which may be itself.
         if not (isinstance(args[0], Weight) and args[0]._is_same(args[1])):
-            raise _would_change("assigning .data, as a change of type, device or size does,")
+            raise _would_change(
+                "assigning .data, as a change of type, device or size does,", args[0]
+            )
         return None
     try:
         return func(*args, **kwargs)
@@ -230,14 +233,14 @@ def _function(func: Any, args: Any, kwargs: Any) -> Any:
 def _dispatch(func: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if func is aten.t.default and len(args[0].place.shape) == 2:  # As each Linear does.
         return args[0]._sibling(_transposed(args[0].place))
-    if func._schema.is_mutable and _writes_weight(func, args, kwargs):
+    if func._schema.is_mutable and (written := _written_weights(func, args, kwargs)):
         # load_state_dict may bring the values that it has.
         if func is aten.copy_.default and args[0].has_values_of(args[1]):
             return args[0]
         # As a parametrization does on its way in and out.
         if func is aten.set_.source_Tensor and args[0]._is_same(args[1]):
             return args[0]
-        raise _would_change(func)
+        raise _would_change(func, written[0])
     if any(not issubclass(kind, Weight) for kind in types):
         return NotImplemented
     result = _product(func, args, kwargs)
@@ -298,18 +301,20 @@ def _call_on(replace: Callable[[Any], Any], func: Any, args: Any, kwargs: Any) -
 
 def _read_memory(method: Any, weight: Weight, *args: Any, **kwargs: Any) -> Any:
     if not weight._is_exported():
-        raise _needs_values(f"{method.__name__}()")
+        if method.__name__ not in _VALUE_METHODS:  # The memory would not outlast the call.
+            raise _needs_values(f"{method.__name__}()")
+        _allow_reading(f"{method.__name__}()", [weight])
     result = method(weight._values(), *args, **kwargs)
     if hasattr(result, "setflags"):
         result.setflags(write=False)
     return result
 
 
-def _writes_weight(func: Any, args: Any, kwargs: Any) -> bool:
+def _written_weights(func: Any, args: Any, kwargs: Any) -> list[Weight]:
     parameters = func._schema.arguments
     given = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
     written = [given.get(each.name) for each in parameters if each.alias_info and each.is_write]
-    return bool(_weights(written, {}))
+    return _weights(written, {})
 
 
 def _product(func: Any, args: Any, kwargs: Any) -> Any:
