@@ -177,6 +177,13 @@ def test_the_folders_generation_settings_are_used(gpu, tmp_path):
     assert from_pretrained(gpu, CAUSAL, tmp_path, "settings").generate(IDS).shape == (2, 8)
 
 
+def test_connections_of_different_tenants_are_refused(daemon, tmp_path, name):
+    saved(tmp_path)
+    gpus = [gemmd.connect(each) for each in (daemon.endpoint, daemon.tcp_endpoint)]
+    with pytest.raises(gemmd.InvalidError, match="must be of one tenant"):
+        from_pretrained(gpus, CAUSAL, tmp_path, name)
+
+
 def test_several_connections_each_hold_their_share_of_the_layers(own_daemon, tmp_path):
     plain = saved(tmp_path, "qwen3_moe", num_hidden_layers=4)
     with Daemon() as second:

@@ -149,3 +149,9 @@ def test_numbers_and_lists_hide_no_gradient_or_mask(gpu):
         with pytest.raises(gemmd.InvalidError, match="masked"):
             gpu.matmul(X, X, **options)
     assert torch.equal(gpu.matmul(X, X, alpha=learnt.detach()), 2 * X @ X)
+
+
+def test_a_whole_set_is_no_operand(gpu, name):
+    stored = gpu.put({"w": np.eye(2)}, name)
+    with pytest.raises(gemmd.UnsupportedError, match="got a Set: index it by name"):
+        gpu.matmul(np.eye(2), stored)

@@ -82,8 +82,8 @@ static void fail_users(const struct resident *set, struct error error)
     if (error.status == STATUS_NOT_FOUND || error.status == STATUS_DENIED ||
         error.status == STATUS_STALE)
         error_format(&error, STATUS_STALE,
-                     "the set %s was replaced or removed, and this handle's version did not "
-                     "outlast the session",
+                     "the set %s was replaced or removed, or the daemon restarted without it, so "
+                     "this handle's version is gone; put or open the set again",
                      set->info.name);
     list_for_each(struct request, request, &set->queue->requests, node)
         if (awaits(request, set))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import c_size_t
 from math import prod
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ._elements import DTYPES, KNOWN, element_of
-from ._errors import InvalidError
+from ._errors import InvalidError, UnsupportedError
 from ._link import Link
 from ._loans import SMALLEST_BYTES, borrow
 from ._strided import Shape, Strided
@@ -130,6 +130,10 @@ def _check_items(value: Any) -> None:
 def _as_numpy(value: Any) -> Any:
     if type(value) is np.ndarray:
         return value
+    if isinstance(value, Mapping):
+        raise UnsupportedError(
+            f"expected one array, but got a {type(value).__name__}: index it by name"
+        )
     _check_items(value)
     try:
         array = np.asanyarray(value)

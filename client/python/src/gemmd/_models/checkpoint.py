@@ -72,7 +72,12 @@ def ensure(
     for index, other in enumerate(found):
         if publish and not other._content.is_published:
             raise InvalidError(f"the set {other.name} exists, and is not published")
-        if (other.name, other.version) != (found[0].name, found[0].version):
+        if other.name != found[0].name:
+            raise InvalidError(
+                f"connection 0 has {found[0].name}, but connection {index} has {other.name}: "
+                "the connections must be of one tenant"
+            )
+        if other.version != found[0].version:
             raise InvalidError(
                 f"connection 0 has {found[0].name} at version {found[0].version}, "
                 f"but connection {index} has {other.name} at {other.version}"
@@ -150,7 +155,7 @@ def compare(gpu: Connection, stored: Set, records: Sequence[Record]) -> None:
     share_bytes = _COMPARED_BYTES // (1 if is_small else len(records))
     for record in records:
         if record.name not in names:
-            raise mismatch(stored, f"it has no {record.name}")
+            raise mismatch(stored, f"it has no {record.name}, which the checkpoint's files have")
         tensor, dtype = stored[record.name], DTYPES[record.element]
         if (tensor.dtype, tensor.shape) != (dtype, record.shape):
             has, wanted = f"{tensor.dtype} {tensor.shape}", f"{dtype} {record.shape}"
