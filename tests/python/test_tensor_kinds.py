@@ -105,6 +105,17 @@ def test_any_other_is_refused_by_name(gpu, cause):
                 use(gpu, tensor)
 
 
+@pytest.mark.parametrize("key", [np.s_[0, 1:, ::2], np.s_[:, 1:, ::2], np.s_[0, 1, ::2]])
+def test_a_storage_must_hold_the_last_element(gpu, key):
+    whole = torch.ones(2, 5, 8)
+    tensor, last = whole[key], int(torch.arange(80).reshape(2, 5, 8)[key].max())
+    whole.untyped_storage().resize_(4 * (last + 1))
+    assert (gpu.matmul(tensor, X) == X.sum(0)).all()
+    whole.untyped_storage().resize_(4 * last)
+    with pytest.raises(gemmd.InvalidError, match=f"storage of {4 * last} bytes"):
+        gpu.matmul(tensor, X)
+
+
 @pytest.mark.parametrize(
     "transform",
     [

@@ -172,19 +172,14 @@ def _touched(output: Output, operands: Operands, options: Mapping[str, Any]) -> 
 
 
 def _dense(
-    link: Link, a: Any, b: Any, options: Mapping[str, Any]
+    link: Link, a: Any, b: Any, left: Strided, right: Strided, options: Mapping[str, Any]
 ) -> tuple[list[bytes], Output, Operands]:
-    """The problems of one matmul, its output and its operands."""
-    left, right = read(a, link), read_weight(b, link)
-    shape = result_shape(left.shape, right.shape)
+    """The problems of one matmul, its output and its operands. `left` and `right` are a and b."""
     matrices = len(left.shape) == 2 == len(right.shape)
-    if options:
-        output = _output(link, shape, left.element, options, a, b)
-    else:
-        output = new_output(link, shape, UNSCALED_RESULTS[left.element], a, b)
+    output = _output(link, result_shape(left.shape, right.shape), left.element, options, a, b)
     d = output.strided
     operands = {"a": left, "b": right, "d": d}
-    if matrices and (not options or options.keys() <= _OUTPUT_KEYWORDS):
+    if matrices and options.keys() <= _OUTPUT_KEYWORDS:
         return [_pack_plain(left, right, d)], output, operands
     scalars = scalar_fields(options, DENSE)
     for name, operand in _epilogue(link, d, options).items():
@@ -198,7 +193,14 @@ def _dense(
 
 
 def matmul(link: Link, a: Any, b: Any, options: Mapping[str, Any]) -> Job:
-    problems, output, operands = _dense(link, a, b, options)
+    left, right = read(a, link), read_weight(b, link)
+    if not options and len(left.shape) == 2 == len(right.shape) and left.shape[1] == right.shape[0]:
+        # The usual product, in fewer steps.
+        shape = left.shape[0], right.shape[1]
+        output = new_output(link, shape, UNSCALED_RESULTS[left.element], a, b)
+        part = _pack_plain(left, right, output.strided), 1
+        return Job(lib.gemmd_matmul, (part,), output.finish, (left, right))
+    problems, output, operands = _dense(link, a, b, left, right, options)
     if len(problems) == 1:
         return Job(lib.gemmd_matmul, ((problems[0], 1),), output.finish, operands, output.lent)
     if output.out is not None:
@@ -218,7 +220,8 @@ def grouped(link: Link, a: Sequence[Any], b: Sequence[Any], options: Mapping[str
     for index, (left, right) in enumerate(zip(a, b, strict=True)):
         own = {**options, **{name: lists[name][index] for name in lists}} if lists else options
         try:
-            packed, output, operands = _dense(link, left, right, own)
+            factors = read(left, link), read_weight(right, link)
+            packed, output, operands = _dense(link, left, right, *factors, own)
         except Error as error:
             raise type(error)(f"problem {index}: {error}") from None
         problems += packed

@@ -6,23 +6,24 @@ keys of a plain CPU tensor are the one test, and a kind that is unknown here is 
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
 from torch import _C
 from torch.autograd import forward_ad
 
-from .._elements import KNOWN, NAMES, element_of
+from .._elements import DTYPES, KNOWN, NAMES, element_of
 from .._errors import InvalidError, UnsupportedError
 from .._link import Link
-from .._strided import Shape, Strided
+from .._strided import Shape, Strided, packed_strides
 
 # Those of a tensor made in inference mode, and of an ordinary one.
 _INFERENCE_KEYS = _C.DispatchKeySet(_C.DispatchKey.CPU).add(_C.DispatchKey.AutocastCPU)
 _KEYS = _INFERENCE_KEYS.add(_C.DispatchKey.ADInplaceOrView).add(_C.DispatchKey.AutogradCPU)
 _PLAIN_KEYS = (_KEYS.raw_repr(), _INFERENCE_KEYS.raw_repr())
 _keys_of = _C._dispatch_keys
+# What compiled code allocates with. It skips the dispatcher, which is slow from cold caches.
+_empty = _C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
 _BARE_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -111,12 +112,16 @@ def plain(tensor: Any) -> Any:
 def _in_place(tensor: Any) -> Strided:
     """Of a plain tensor."""
     element = KNOWN.get(tensor.dtype) or element_of(tensor.dtype)
-    strided = Strided(element, tuple(tensor.shape), tensor.stride(), tensor.data_ptr(), tensor)
+    shape, strides = tuple(tensor.shape), tensor.stride()
+    strided = Strided(element, shape, strides, tensor.data_ptr(), tensor)
     # Sharding libraries free a tensor's storage, and leave its shape.
-    if count := tensor.numel():
-        end = tensor.storage_offset() + (count if tensor.is_contiguous() else strided.extent()[1])
-        if end * tensor.itemsize > (held := tensor.untyped_storage().nbytes()):
-            raise InvalidError(f"a tensor of shape {strided.shape} has a storage of {held} bytes")
+    if len(shape) == 2:  # The usual case, sooner.
+        span = (shape[0] - 1) * strides[0] + (shape[1] - 1) * strides[1] + 1
+    else:
+        span = strided.extent()[1]
+    held = tensor.untyped_storage().nbytes()
+    if (tensor.storage_offset() + span) * DTYPES[element].itemsize > held and 0 not in shape:
+        raise InvalidError(f"a tensor of shape {shape} has a storage of {held} bytes")
     return strided
 
 
@@ -161,22 +166,16 @@ def mark_written(out: Any) -> None:
     _C._increment_version((out,))
 
 
-@functools.cache
-def _allocator(element: int) -> Any:
-    with torch.inference_mode(False):
-        prototype = torch.empty(0, dtype=getattr(torch, NAMES[element]), device="cpu")
-    _check_made_for_real(prototype)
-    return prototype.new_empty
-
-
 def allocate(shape: Shape, element: int, buffer: Any) -> Strided:
     """In `buffer`, if that is not None and nothing watches how PyTorch makes tensors."""
+    dtype = getattr(torch, NAMES[element])
+    strides = (shape[1], 1) if len(shape) == 2 else packed_strides(shape)
     if _C._len_torch_dispatch_stack() or _C._is_tracing() or _C._are_functorch_transforms_active():
-        tensor = _allocator(element)(size=shape)
+        tensor = torch.empty(shape, dtype=dtype, device="cpu")
         _check_made_for_real(tensor)
     elif buffer is None:
-        tensor = _allocator(element)(size=shape)  # PyTorch parses the keyword sooner.
+        tensor = _empty(shape, strides, dtype)
     else:
         # Not a view, which autograd would forbid a custom function's caller to change in place.
-        tensor = torch.frombuffer(buffer, dtype=getattr(torch, NAMES[element])).resize_(shape)
-    return Strided(element, shape, tensor.stride(), tensor.data_ptr(), tensor)
+        tensor = torch.frombuffer(buffer, dtype=dtype).resize_(shape)
+    return Strided(element, shape, strides, tensor.data_ptr(), tensor)
