@@ -6,11 +6,13 @@ keys of a plain CPU tensor are the one test, and a kind that is unknown here is 
 
 from __future__ import annotations
 
+from ctypes import c_uint64
 from typing import Any
 
 import torch
 from torch import _C
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
 from .._elements import DTYPES, KNOWN, NAMES, element_of
 from .._errors import InvalidError, UnsupportedError
@@ -24,6 +26,8 @@ _PLAIN_KEYS = (_KEYS.raw_repr(), _INFERENCE_KEYS.raw_repr())
 _keys_of = _C._dispatch_keys
 # What compiled code allocates with. It skips the dispatcher, which is slow from cold caches.
 _empty = _C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
+_word_at = c_uint64.from_address
+_TENSOR_IMPL_BYTES = 208  # At most.
 _BARE_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -31,8 +35,23 @@ def is_offloaded(tensor: Any) -> bool:
     return hasattr(type(tensor), "_gemmd_operand")
 
 
+def _find_keys() -> int:
+    """Where a TensorImpl has its keys. Asking PyTorch for them takes a microsecond a tensor."""
+    samples = [_empty((1,), (1,), torch.float32) for _ in range(2)]
+    _C._set_neg(samples[1], True)
+    for offset in range(0, _TENSOR_IMPL_BYTES, 8):
+        if all(_word_at(x._cdata + offset).value == _keys_of(x).raw_repr() for x in samples):
+            return offset
+    raise ImportError(f"gemmd does not know the ABI of PyTorch {torch.__version__}")
+
+
+_KEYS_OFFSET = _find_keys()
+
+
 def _is_plain(tensor: Any) -> bool:
-    return _keys_of(tensor).raw_repr() in _PLAIN_KEYS
+    if is_dynamo_compiling():  # It would give the address of its own stand-in for the tensor.
+        return _keys_of(tensor).raw_repr() in _PLAIN_KEYS
+    return _word_at(tensor._cdata + _KEYS_OFFSET).value in _PLAIN_KEYS
 
 
 def is_bare(tensor: Any, dtype: torch.dtype) -> bool:
@@ -40,7 +59,7 @@ def is_bare(tensor: Any, dtype: torch.dtype) -> bool:
     return (
         type(tensor) in _BARE_TYPES
         and tensor.dtype is dtype
-        and _keys_of(tensor).raw_repr() in _PLAIN_KEYS
+        and _is_plain(tensor)
         and not (tensor.requires_grad and torch.is_grad_enabled())
     )
 
@@ -133,7 +152,7 @@ def read(tensor: Any, link: Link) -> Strided:
         _check_no_tangent(tensor)
         strided: Strided = tensor._gemmd_operand(link)
         return strided
-    if _keys_of(tensor).raw_repr() in _PLAIN_KEYS and forward_ad._current_level < 0:
+    if _is_plain(tensor) and forward_ad._current_level < 0:
         return _in_place(tensor)
     return _in_place(plain(tensor))
 
@@ -152,7 +171,7 @@ def writable(out: Any) -> Strided | None:
         raise InvalidError("out must be a dense tensor that does not require a gradient")
     if _C._len_torch_dispatch_stack() or _C._is_tracing() or _C._are_functorch_transforms_active():
         _check_made_for_real(out)
-    if _keys_of(out).raw_repr() in _PLAIN_KEYS and forward_ad._current_level < 0:
+    if _is_plain(out) and forward_ad._current_level < 0:
         return _in_place(out)
     if is_offloaded(out):
         raise UnsupportedError("out is an offloaded weight, which cannot be changed")
