@@ -15,8 +15,9 @@ add_library(gemmd_blas SHARED entries.c route.c
   program/caller.c program/say.c program/tally.c)
 target_link_libraries(gemmd_blas PRIVATE
   gemmd_blas_product gemmd_base Threads::Threads ${CMAKE_DL_LIBS})
+# Binding its imports lazily would slow a program's first product.
 target_link_options(gemmd_blas PRIVATE
-  LINKER:--no-undefined LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  LINKER:--no-undefined LINKER:-z,nodelete,-z,now LINKER:-Bsymbolic-functions)
 target_compile_definitions(gemmd_blas PRIVATE
   COURIER_FILE="gemmd/$<TARGET_FILE_NAME:gemmd_blas_courier>")
 

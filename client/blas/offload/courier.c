@@ -11,6 +11,7 @@
 
 enum {
     MAX_SPARES = 8,
+    LEAST_TRAY_BYTES = 1 << 20,
     ROW_BYTES = 4096 /* Of a tensor, since one side cannot be longer than 2^31. */
 };
 
@@ -18,7 +19,7 @@ static gemmd *connection;
 
 /* Shared trays that no call is using. */
 static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *spares[MAX_SPARES];
+static struct trays spares[MAX_SPARES];
 static int spare_count;
 
 /* The linker sends libgemmd's calls here, so that the child of a fork gets neither its handlers
@@ -77,16 +78,16 @@ static enum status courier_find_reach(enum reach *reach, struct error *error)
     return STATUS_OK;
 }
 
-/* NULL if there is none. */
-static void *take_spare(void)
+/* All zero if there is none. */
+static struct trays take_spare(void)
 {
     pthread_mutex_lock(&spare_lock);
-    void *trays = spare_count > 0 ? spares[--spare_count] : NULL;
+    const struct trays trays = spare_count > 0 ? spares[--spare_count] : (struct trays){0};
     pthread_mutex_unlock(&spare_lock);
     return trays;
 }
 
-static void keep_spare(void *trays)
+static void keep_spare(struct trays trays)
 {
     pthread_mutex_lock(&spare_lock);
     const bool has_room = spare_count < MAX_SPARES;
@@ -94,24 +95,37 @@ static void keep_spare(void *trays)
         spares[spare_count++] = trays;
     pthread_mutex_unlock(&spare_lock);
     if (!has_room)
-        gemmd_free(connection, trays);
+        gemmd_free(connection, trays.data);
 }
 
 static void free_spares(void)
 {
-    for (void *trays; (trays = take_spare());)
-        gemmd_free(connection, trays);
+    for (void *data; (data = take_spare().data);)
+        gemmd_free(connection, data);
+}
+
+/* A power of two, so that a program whose products grow makes few regions. */
+static size_t count_tray_bytes(const struct cargo *cargo)
+{
+    const size_t longest_bytes = MAX(cargo->b.end, cargo->product.end - cargo->product.first);
+    size_t size_bytes = LEAST_TRAY_BYTES;
+    while (size_bytes < MIN(longest_bytes, (size_t)TRAYS * TRAY_BYTES))
+        size_bytes *= 2;
+    return size_bytes;
 }
 
 /* With no quota left for a region, plain memory is only slower. */
-static enum status find_trays(struct berth *berth, struct error *error)
+static enum status find_trays(size_t size_bytes, struct trays *trays, struct error *error)
 {
-    const size_t size_bytes = (size_t)TRAYS * TRAY_BYTES;
-    void *shared = take_spare();
-    berth->is_shared = shared || gemmd_alloc(connection, size_bytes, &shared) == GEMMD_OK;
-    berth->trays = berth->is_shared ? shared : calloc(1, size_bytes);
-    return berth->trays ? STATUS_OK
-                        : failure(error, STATUS_NO_MEMORY, "the program is out of memory");
+    *trays = take_spare();
+    if (trays->size_bytes >= size_bytes)
+        return STATUS_OK;
+    gemmd_free(connection, trays->data);
+    void *shared;
+    const bool is_shared = gemmd_alloc(connection, size_bytes, &shared) == GEMMD_OK;
+    *trays = (struct trays){is_shared ? shared : calloc(1, size_bytes), size_bytes, is_shared};
+    return trays->data ? STATUS_OK
+                       : failure(error, STATUS_NO_MEMORY, "the program is out of memory");
 }
 
 static enum status courier_open(const struct cargo *cargo, struct berth *berth, struct error *error)
@@ -124,7 +138,7 @@ static enum status courier_open(const struct cargo *cargo, struct berth *berth, 
     if (find_connection(error) ||
         explain(gemmd_tensor_create(connection, &array, &berth->tensor), error))
         return error->status;
-    return find_trays(berth, error);
+    return find_trays(count_tray_bytes(cargo), &berth->trays, error);
 }
 
 static enum status courier_write(const struct berth *berth, struct piece piece, struct error *error)
@@ -153,10 +167,10 @@ static void courier_release(const struct berth *berth, enum status status)
 {
     if (berth->tensor)
         gemmd_tensor_close(connection, berth->tensor);
-    if (berth->is_shared)
+    if (berth->trays.is_shared)
         keep_spare(berth->trays);
     else
-        free(berth->trays);
+        free(berth->trays.data);
     /* Regions do not outlast their session. */
     if (status == STATUS_DISCONNECTED || status == STATUS_DEVICE_LOST || status == STATUS_STALE)
         free_spares();

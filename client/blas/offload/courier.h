@@ -15,12 +15,18 @@ enum {
     TRAYS = 2
 };
 
-/* What a call has while it is offloaded: its tensor, and the trays on which pieces of that travel.
- * A region takes a millisecond a MiB to make, so they are small, and are kept for later calls. */
+/* The memory on which pieces of a tensor travel. A region takes a millisecond a MiB to make, so
+ * it is small, leaves out what the call would not reach, and is kept for later calls. */
+struct trays {
+    char *data;
+    size_t size_bytes;
+    bool is_shared;
+};
+
+/* What a call has while it is offloaded. */
 struct berth {
     uint64_t tensor;
-    char *trays;
-    bool is_shared;
+    struct trays trays;
 };
 
 struct courier {

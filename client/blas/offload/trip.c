@@ -31,7 +31,7 @@ static struct piece piece_of(const struct trip *trip, struct span part, size_t i
 {
     const size_t first = part.first + index * TRAY_BYTES;
     return (struct piece){{first, MIN(first + TRAY_BYTES, part.end)},
-                          trip->berth.trays + index % TRAYS * TRAY_BYTES};
+                          trip->berth.trays.data + index % TRAYS * TRAY_BYTES};
 }
 
 static size_t count_pieces(struct span part)

@@ -100,6 +100,22 @@ def test_a_refused_product_runs_locally_and_the_next_is_offloaded():
         assert run(program, small.endpoint).reports == [(1, 2, 1)]
 
 
+def test_shared_memory_grows_with_the_products_up_to_its_limit(daemon):
+    program = """
+def shared_mib():
+    spans = [line.split()[0].split("-") for line in open("/proc/self/maps") if "memfd:" in line]
+    return sum(int(end, 16) - int(first, 16) for first, end in spans) / 2**20
+
+check()
+rest = shared_mib() - 1
+for m, k, mib in (4, 30_000, 2), (700, 4, 4), (4, 150_000, 16), (2000, 4, 16), (4, 4, 16):
+    a, b = random.integers(-3, 4, (2, m, k))
+    assert np.array_equal(a.astype(float) @ b.astype(float).T, a @ b.T)
+    assert shared_mib() - rest == mib
+"""
+    assert run(program, daemon.endpoint).reports == [(6, 6, 0)]
+
+
 def test_threads(daemon):
     program = """
 from concurrent.futures import ThreadPoolExecutor
