@@ -7,9 +7,11 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 from .harness.bench import Bench
 from .harness.case import Case, Pace, Target
@@ -26,6 +28,10 @@ JOBS = {
     "matmul-c128": ("matmul", "c16"),
     **{name: (name, "f8") for name in ("gram", "cov", "pca", "ridge", "cosine")},
 }
+# A fit takes turns between NumPy's OpenBLAS and SciPy's, and the idle threads of each would spin on
+# the other's processors. That makes plain several times slower, by a different amount in each run.
+FITS, MOST_FITS, SHORT_SPINS = ("pca", "ridge"), 10, {"OPENBLAS_THREAD_TIMEOUT": "20"}
+SPINNING_S = 0.2  # The threads of an OpenBLAS that has just been loaded are asleep by then.
 NO_LOSS, GAIN = Target("blas", 1 / 1.1), Target("blas-8192", 6)
 
 
@@ -39,18 +45,37 @@ class Run:
 class Script:
     """The run that is checked also serves as the first window."""
 
-    def __init__(self, bench: Bench, words: list[str], mode: str) -> None:
-        self.bench, self.runs = bench, list[Run]()
+    def __init__(self, bench: Bench, words: list[str], count: int, mode: str) -> None:
+        self.bench, self.count, self.runs = bench, count, list[Run]()
+        self.waiting: list[subprocess.Popen[bytes]] = []
         self.command = [sys.executable, Path(__file__).with_name("blas_script.py"), *words]
         self.variables = {"GEMMD_ENDPOINT": bench.endpoint, "GEMMD_BLAS_OFFLOAD": mode}
+        if words[0] in FITS:
+            self.variables |= SHORT_SPINS
         if mode != PLAIN:
             library = bench.options.programs.parent / "lib/libgemmd_blas.so"
             self.variables["LD_PRELOAD"] = str(library.resolve(strict=True))
 
+    def _start_some(self) -> None:
+        """Imports take longer than most jobs, so several processes do theirs at once."""
+        for _ in range(min(self.count - len(self.runs), len(os.sched_getaffinity(0)))):
+            process = subprocess.Popen(
+                self.command, env=os.environ | self.variables, stdin=PIPE, stdout=PIPE
+            )
+            self.waiting.append(self.bench.for_case.enter_context(process))
+        for process in self.waiting:
+            assert process.stdout
+            process.stdout.readline()
+        time.sleep(SPINNING_S)
+
     def run(self, number: int) -> Run:
         if number == len(self.runs):
-            before = self.bench.gpu.stats()["problems"]
-            output = subprocess.check_output(self.command, env=os.environ | self.variables)
+            if not self.waiting:
+                self._start_some()
+            before, process = self.bench.gpu.stats()["problems"], self.waiting.pop()
+            output, _ = process.communicate(b"\n")
+            if process.returncode:
+                raise subprocess.CalledProcessError(process.returncode, self.command)
             *seconds, checksum = map(float, output.split())
             self.runs.append(Run(seconds, checksum, self.bench.gpu.stats()["problems"] - before))
         return self.runs[number]
@@ -73,11 +98,13 @@ class Script:
 
 
 def scripts(bench: Bench, job: str, side: int) -> Sides:
-    words = [*JOBS[job], str(*bench.scaled(side)), str(CALLS[side])]
-    plain = Script(bench, words, PLAIN)
-    made = {OURS: Script(bench, words, "auto"), PLAIN: plain}
+    calls = min(CALLS[side], MOST_FITS) if job in FITS else CALLS[side]
+    words = [*JOBS[job], str(*bench.scaled(side)), str(calls)]
+    script_for = partial(Script, bench, words, bench.options.rounds or RUNS[side])
+    plain = script_for(PLAIN)
+    made = {OURS: script_for("auto"), PLAIN: plain}
     if bench.options.extras:
-        made[ALWAYS] = Script(bench, words, ALWAYS)
+        made[ALWAYS] = script_for(ALWAYS)
     return {name: partial(script.side, plain) for name, script in made.items()}
 
 

@@ -1,5 +1,6 @@
 """Usage: blas_script.py JOB TYPE SIDE CALLS
-A program that knows nothing of gemmd. It prints the seconds of each call, then a checksum."""
+A program that knows nothing of gemmd. After its imports it prints a line, and waits to read one.
+It then prints the seconds of each call, and a checksum."""
 
 import sys
 import time
@@ -27,6 +28,9 @@ def find_job(name: str) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
 
 def main() -> None:
     job, dtype, side, calls = find_job(sys.argv[1]), np.dtype(sys.argv[2]), *map(int, sys.argv[3:])
+    print("ready", flush=True)
+    if not sys.stdin.readline():
+        return
     reals = side * (2 if dtype.kind == "c" else 1)
     x, y = np.random.default_rng(0).random((2, side, reals), np.finfo(dtype).dtype).view(dtype)
     for _ in range(calls):
