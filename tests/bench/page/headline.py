@@ -32,6 +32,7 @@ LINES = [
     Line("served", "served-mixtral-up", "The up product of Mixtral's 8 experts, resident"),
     Line("served", "served-chain", "A small product that needs the one before it"),
     Line("served", "served-mixed-small", "A list of 256 small products", "cuBLAS"),
+    Line("blas", "matmul-f64-8192", "NumPy's 8192×8192×8192 in f64, with the drop-in", "OpenBLAS"),
 ]
 
 
